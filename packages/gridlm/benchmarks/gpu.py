@@ -1,0 +1,198 @@
+"""Check and time gridlm's CUDA path beside the plain recipe. Each job takes under ten minutes on an H100.
+
+    uv run packages/gridlm/benchmarks/gpu.py check
+    uv run packages/gridlm/benchmarks/gpu.py train v3-zh v3-en v3-fineweb
+    uv run packages/gridlm/benchmarks/gpu.py compiled v3-fineweb
+    uv run packages/gridlm/benchmarks/gpu.py events memory
+
+Without a GPU, each job is rehearsed on the CPU at a tiny size and its figures mean nothing.
+Timings use random tokens, since they do not depend on the text.
+"""
+
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import plain
+import torch
+
+import gridlm
+from gridlm import hardware, losses
+from gridlm.grid import around
+from gridlm.model import build, place
+from gridlm.optimiser import Optimiser
+from gridlm.team import Team
+from gridlm.tokens import Vocabulary
+from gridlm.transformer import Network
+
+CUDA = torch.cuda.is_available()
+DEVICE = "cuda" if CUDA else "cpu"
+SECONDS = 3.0 if CUDA else 0.05
+PEAKS = {"NVIDIA H100 80GB HBM3": 989e12, "NVIDIA H200": 989e12}
+TOKENS = {"bytes": 256, "chars": 4001, "bpe": 2048, "gpt2": 50_257}
+
+
+def prepared(preset: str, fast: bool = True) -> tuple[Network, np.ndarray]:
+    """A network whose zero matrices are made random, as zeros let a card run faster, and its text."""
+    s = gridlm.PRESETS[preset]
+    if not CUDA:
+        s = replace(s, layers=2, dim=32, heads=2, batch=4, history=16, val_examples=4)
+    blank = TOKENS[s.tokenizer]
+    network = build(s, blank)
+    torch.manual_seed(0)
+    for weight in network.parameters():
+        if not weight.any():
+            torch.nn.init.normal_(weight, std=0.5 * weight.shape[1] ** -0.5)
+    place(network, DEVICE, "auto" if fast else "float32")
+    if fast:
+        torch.compiler.reset()
+        hardware.accelerate(network)
+    return network, np.random.default_rng(0).integers(blank, size=1 << 20).astype(np.uint16)
+
+
+def rate(work: Callable[[], object]) -> float:
+    """Calls a second, after two to warm up."""
+
+    def timed(calls: int) -> float:
+        start = time.perf_counter()
+        for _ in range(calls):
+            work()
+        if CUDA:
+            torch.cuda.synchronize()
+        return (time.perf_counter() - start) / calls
+
+    timed(2)
+    return 1 / timed(max(2, round(SECONDS / timed(1))))
+
+
+def trainer(network: Network, stream: np.ndarray) -> Callable[[], None]:
+    optimiser, steps = Optimiser(network), iter(range(10**9))
+
+    def step() -> None:
+        losses.backward(network, stream, next(steps), Team())
+        optimiser.step(1e-4)
+
+    return step
+
+
+def plain_rate(network: Network, stream: np.ndarray, count: int, compiled: bool) -> float:
+    """Patches a second under autocast with fused AdamW. Its batch is already on the device."""
+    with torch.device(DEVICE):
+        model = plain.Plain(network.settings, network.blank)
+    optimiser = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
+    batch = plain.tensors(network.examples(stream, count, np.random.default_rng(0)), DEVICE)
+    loss = torch.compile(model.loss) if compiled and CUDA else model.loss
+
+    def step() -> None:
+        with torch.autocast(DEVICE, torch.bfloat16):
+            value = loss(*batch)
+        value.backward()
+        optimiser.step()
+        optimiser.zero_grad()
+
+    try:
+        return count * rate(step)
+    except torch.OutOfMemoryError:
+        return 0.0
+
+
+def needed_flops(network: Network) -> float:
+    """For one patch, forward and backward: no padding, no optimiser, and masked rows alone at the end."""
+    s, cells = network.settings, 61
+    masked, inner = (cells + 1) / 2, s.layers - 1
+    blocks = inner * cells * (12 * s.dim**2 + 2 * cells * s.dim)
+    last = cells * 2 * s.dim**2 + masked * (10 * s.dim**2 + 2 * cells * s.dim)
+    return 6 * (blocks + last + masked * s.dim * network.blank)
+
+
+def train(preset: str, compiled: bool = False) -> None:
+    network, stream = prepared(preset)
+    ours = network.settings.batch * rate(trainer(network, stream))
+    flops, peak = ours * needed_flops(network), PEAKS.get(hardware.describe(network.head.device))
+    print(
+        f"{preset}: {ours:,.0f} patches/s, {flops / 1e12:.0f} TFLOP/s",
+        f"({flops / peak:.1%} of peak)" if peak else "",
+    )
+    sizes = ((1024,) if compiled else (256, 512, 1024, 2048)) if CUDA else (4,)
+    rates = {count: round(plain_rate(network, stream, count, compiled)) for count in sizes}
+    print(
+        f"  plain, {'compiled' if compiled else 'eager'}, by batch size: {rates}; ratio {ours / max(rates.values()):.2f}"
+    )
+
+
+def check() -> None:
+    for preset in ("default", "v3-en", "v2.1"):
+        results = []
+        for fast in (False, True):
+            network, stream = prepared(preset, fast)
+            loss = float(losses.backward(network, stream, 0, Team()))
+            results.append((loss, [weight.grad for weight in network.parameters()]))
+        (exact, wanted), (loss, found) = results
+        worst = max(float((a - b).norm() / a.norm()) for a, b in zip(wanted, found, strict=True))
+        print(
+            f"{preset}: loss {loss:.4f}, in float32 {exact:.4f}; the worst weight's gradient is {worst:.2%} off"
+        )
+        assert abs(loss - exact) < 0.01 and worst < 0.05
+    for model in ("patch", "walker"):
+        s = gridlm.Settings(
+            model=model, history=64, steps=150 if CUDA else 40, val_examples=64, tokenizer="chars"
+        )
+        for first, second in ((DEVICE, "cpu"), ("cpu", DEVICE)):
+            with tempfile.TemporaryDirectory() as folder:
+                run = Path(folder, "run")
+                before = gridlm.train(replace(s, device=first), run)
+                after = gridlm.train(replace(s, device=second, steps=s.steps + 20), run, resume=True)
+                world = gridlm.Automaton(gridlm.load(run, first))
+                world.step(0.2)
+            print(
+                f"{model}: unigram {before['unigram_loss']:.3f}, {before['val_loss']:.3f} on {first}, "
+                f"{after['val_loss']:.3f} resumed on {second}"
+            )
+            assert after["val_loss"] <= before["val_loss"] + 0.01 < before["unigram_loss"] + 0.01
+
+
+def events() -> None:
+    network, _ = prepared("v3-en")
+    side = 256 if CUDA else 16
+    vocabulary = Vocabulary("chars", "".join(map(chr, range(0x10000, 0x10000 + network.blank - 1))))
+    world = gridlm.Automaton(gridlm.Model(network, vocabulary), gridlm.Grid.empty(side, side, network.blank))
+    ours = side * side * rate(world.step)
+    model = plain.Plain(network.settings, network.blank).to(DEVICE, network.dtype).eval()
+    cells, rng = world.grid.cells.ravel(), np.random.default_rng(0)
+    reads = iter(around(rng.integers(cells.size, size=100_000), network.offsets, side, side))
+    single = rate(lambda: plain.one_event(model, cells, next(reads), network.blank))
+    print(
+        f"v3-en at {side}×{side}: {ours:,.0f} events/s; one eager event at a time {single:,.0f}; ratio {ours / single:.0f}"
+    )
+
+
+def memory() -> None:
+    for preset in gridlm.PRESETS:
+        network, stream = prepared(preset)
+        step = trainer(network, stream)
+        if CUDA:
+            torch.cuda.empty_cache()
+            torch.cuda.reset_peak_memory_stats()
+        step()
+        step()
+        losses.mean_loss(network, losses.held_out(network, stream))
+        print(f"{preset}: {torch.cuda.max_memory_reserved() / 1e9:.1f} GB reserved at most")
+        del network, step
+
+
+if __name__ == "__main__":
+    print(hardware.describe(torch.device(DEVICE)), "with torch", torch.__version__)
+    presets = [word for word in sys.argv[1:] if word in gridlm.PRESETS] or ["v3-zh", "v3-en", "v3-fineweb"]
+    jobs = {
+        "check": check,
+        "train": lambda: [train(preset) for preset in presets],
+        "compiled": lambda: [train(preset, compiled=True) for preset in presets],
+        "events": events,
+        "memory": memory,
+    }
+    for job in [word for word in sys.argv[1:] if word not in gridlm.PRESETS] or jobs:
+        jobs[job]()

@@ -1,0 +1,111 @@
+"""v3: a bidirectional transformer that predicts the blank cells of a diamond, and its automaton."""
+
+from functools import partial
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from gridlm.grid import Grid, around, diamond
+from gridlm.settings import Settings
+from gridlm.transformer import Batch, Choose, Events, Network
+
+EVENTS_PLANNED = 1 << 16
+"""Events are put in levels this many at a time, which bounds the plan's memory."""
+EVENTS_IN_A_PASS = 1024
+
+
+class PatchNetwork(Network):
+    bias: Tensor | None
+
+    def __init__(self, settings: Settings, blank: int) -> None:
+        super().__init__(settings, blank)
+        self.offsets = diamond(settings.radius)
+        self.centre = len(self.offsets) // 2
+        self.slots = nn.Parameter(
+            torch.randn(len(self.offsets), settings.dim) * (0.2 if settings.geometric else 1)
+        )
+        self.register_buffer("bias", nearness(self.offsets, settings.heads) if settings.geometric else None)
+
+    def examples(self, stream: np.ndarray, count: int, rng: np.random.Generator, seam: bool = True) -> Batch:
+        """Patches of text packed row by row into square tori, masked as in masked diffusion.
+
+        Masking each other cell with probability t ~ U[0, 1] is the same as masking k of them, with k
+        uniform. Patches come in pairs whose k sum to a patch, so an even batch has a fixed shape.
+        """
+        width, others = self.settings.width, len(self.offsets) - 1
+        starts = rng.integers(len(stream), size=(count, 1))
+        inside = around(rng.integers(width * width, size=count), self.offsets, width, width)
+        text = stream[(starts + (inside if seam else self.offsets @ (width, 1))) % len(stream)].astype(
+            np.int64
+        )
+
+        half = rng.integers(others + 1, size=(count + 1) // 2)
+        hidden = np.stack([half, others - half], 1).reshape(-1, 1)[:count]
+        turns = rng.permuted(np.broadcast_to(np.arange(others), (count, others)), axis=1)
+        masked = np.insert(turns < hidden, self.centre, True, axis=1)
+        rows = np.flatnonzero(masked)
+        return Batch(np.where(masked, self.blank, text), rows, text[masked], np.ones(len(rows)), others + 1)
+
+    def hidden(self, inputs: Tensor, rows: Tensor) -> Tensor:
+        bias = None if self.bias is None else self.bias.to(self.dtype)
+        attend = partial(self.heavy.attention, heads=self.settings.heads, bias=bias)
+        return self.transform(
+            F.embedding(inputs, self.embedding) + self.slots, [attend] * len(self.blocks), rows
+        )
+
+    def centre_logits(self, patches: np.ndarray) -> Tensor:
+        """What belongs in the middle of each patch [n, slots], whatever is there now."""
+        patches = patches.copy()
+        patches[:, self.centre] = self.blank
+        rows = np.arange(len(patches)) * len(self.offsets) + self.centre
+        return self.logits(self.hidden(self.tensor(patches), self.tensor(rows)))
+
+    def events(self, grid: Grid, choose: Choose, rng: np.random.Generator, walkers: int) -> Events:
+        def fire(count: int) -> None:
+            stack = grid.pinned.reshape(-1, grid.shape[0] * grid.shape[1])
+            free = [
+                np.flatnonzero(~pinned) + i * pinned.size
+                for i, pinned in enumerate(stack)
+                if not pinned.all()
+            ]
+            at_once = max(1, EVENTS_PLANNED // len(stack))
+            for done in range(0, count if free else 0, at_once):
+                sites = np.concatenate([rng.choice(choices, min(at_once, count - done)) for choices in free])
+                self.fire(grid, sites, rng.random(len(sites)), choose)
+
+        return fire
+
+    def fire(self, grid: Grid, sites: np.ndarray, draws: np.ndarray, choose: Choose) -> None:
+        """Fire events in batches, with the result of firing them one at a time in the order given."""
+        cells, reads = grid.cells.reshape(-1), around(sites, self.offsets, *grid.shape)
+        for level in levels(sites, reads, cells.size):
+            for start in range(0, len(level), EVENTS_IN_A_PASS):
+                now = level[start : start + EVENTS_IN_A_PASS]
+                cells[sites[now]] = choose(self.centre_logits(cells[reads[now]]), draws[now])
+
+
+def levels(sites: np.ndarray, reads: np.ndarray, size: int) -> list[np.ndarray]:
+    """Group events so that each comes one level after the last earlier event in its neighbourhood.
+
+    Events of one level do not read each other's cells, so they commute.
+    """
+    latest, level = np.zeros(size, np.int32), np.empty(len(sites), np.int32)
+    for i, (site, seen) in enumerate(zip(sites.tolist(), reads, strict=True)):
+        latest[site] = level[i] = max(latest.take(seen).tolist()) + 1
+    return np.split(np.argsort(level, kind="stable"), np.cumsum(np.bincount(level)[1:-1]))
+
+
+def nearness(offsets: np.ndarray, heads: int) -> Tensor:
+    """A fixed attention bias [1, heads, slots, slots] that depends only on the offset between two cells.
+
+    Heads look left and right in turn: the first pair at the adjacent cell, each later pair further.
+    """
+    dy, dx = torch.from_numpy(offsets[None] - offsets[:, None]).float().unbind(2)
+    biases = []
+    for head in range(heads):
+        side, reach = (-1, 1)[head % 2], head // 2
+        distance = (dx - side * (1 + reach)).abs() + 4 * (dy != 0) + (dx == 0)
+        biases.append(-distance * 3 / 4**reach)
+    return torch.stack(biases)[None]

@@ -1,0 +1,144 @@
+"""What a cell can hold, and a corpus as a memory-mapped stream of tokens."""
+
+import hashlib
+import itertools
+import json
+from collections import Counter
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import tokenizers
+from tokenizers import decoders, models, pre_tokenizers, trainers
+
+from gridlm.settings import Settings
+from shared.errors import UserError, require
+from shared.files import atomic, cache_folder
+from shared.readers import clean
+from shared.text import END, Text
+
+FITTED_ON = 20_000_000
+"""A BPE is fitted on at most this many characters."""
+UNKNOWN = "\ufffd"
+GPT2 = "openai-community/gpt2"
+
+
+class Vocabulary:
+    """Tokens are 0 to `blank` - 1; `blank` is an empty cell, and the mask in training.
+
+    `kind` is "bytes", "chars" with the characters as `source`, or "bpe" with a tokenizer's JSON.
+    """
+
+    def __init__(self, kind: str, source: str = "") -> None:
+        self.kind, self.source = kind, source
+        self.unknown: int | None = None
+        self.separator = "\n"
+        if kind == "bytes":
+            self.pieces = [bytes([byte]) for byte in range(256)]
+        elif kind == "chars":
+            self.pieces = [char.encode() for char in source + UNKNOWN]
+            self.unknown = len(source)
+            self._by_code = np.full(0x110000, self.unknown, np.uint16)
+            self._by_code[[ord(char) for char in source]] = range(len(source))
+        else:
+            self._bpe = tokenizers.Tokenizer.from_str(source)
+            # Byte-level BPE spells the visible Latin-1 bytes as themselves and the rest from U+0100 on.
+            spelling = sorted(map(ord, pre_tokenizers.ByteLevel.alphabet()))
+            hidden = iter(byte for byte in range(256) if byte not in spelling)
+            to_byte = {code: code if code < 256 else next(hidden) for code in spelling}
+            ids = self._bpe.get_vocab()
+            self.pieces = [token.translate(to_byte).encode("latin-1") for token in sorted(ids, key=ids.get)]
+            self.separator = "<|endoftext|>" if "<|endoftext|>" in ids else "\n"
+        self.blank = len(self.pieces)
+
+    def __len__(self) -> int:
+        return self.blank + 1
+
+    @classmethod
+    def fit(cls, settings: Settings, text: Text) -> Self:
+        if settings.tokenizer == "bytes":
+            return cls("bytes")
+        if settings.tokenizer == "gpt2":
+            return cls("bpe", _gpt2_json(settings.tokenizer_folder))
+        if settings.tokenizer == "chars":
+            counts = Counter[str]()
+            for piece in text.pieces("\n"):
+                counts.update(piece)
+            del counts[UNKNOWN]
+            return cls("chars", "".join(char for char, _ in counts.most_common(settings.vocabulary)))
+        bpe = tokenizers.Tokenizer(models.BPE())
+        bpe.pre_tokenizer, bpe.decoder = (
+            pre_tokenizers.ByteLevel(add_prefix_space=False),
+            decoders.ByteLevel(),
+        )
+        alphabet = pre_tokenizers.ByteLevel.alphabet()
+        trainer = trainers.BpeTrainer(
+            vocab_size=settings.vocabulary, initial_alphabet=alphabet, show_progress=False
+        )
+        bpe.train_from_iterator(text.head(FITTED_ON).documents(), trainer)
+        return cls("bpe", bpe.to_str())
+
+    def encode(self, text: str) -> np.ndarray:
+        if self.kind == "bpe":  # documents are encoded in parallel
+            *closed, last = text.split(END)
+            parts = self._bpe.encode_batch_fast([part + self.separator for part in closed] + [last])
+            return np.fromiter(itertools.chain.from_iterable(part.ids for part in parts), np.uint16)
+        text = text.replace(END, self.separator)
+        if self.kind == "bytes":
+            return np.frombuffer(text.encode(), np.uint8).astype(np.uint16)
+        return self._by_code[np.frombuffer(text.encode("utf-32-le"), np.uint32)]
+
+    def encode_prompt(self, text: str) -> np.ndarray:
+        text = clean(text).encode(errors="replace").decode()
+        ids = self.encode(text)
+        if self.unknown is not None and self.unknown in ids:
+            raise UserError(
+                f"{text[int(np.argmax(ids == self.unknown))]!r} is not in this model's vocabulary"
+            )
+        return ids
+
+    def decode(self, ids: np.ndarray, blank: str = "") -> str:
+        pieces = (self.pieces[i] if i != self.blank else blank.encode() for i in ids.tolist())
+        return b"".join(pieces).decode(errors="replace")
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps([self.kind, self.source]).encode()).hexdigest()
+
+    def stream(self, text: Text) -> np.ndarray:
+        """The tokens of a text, made once and then mapped from the user's cache."""
+        path = cache_folder("tokens") / f"{text.digest[:20]}-{self.digest[:20]}.u16"
+        if not path.exists():
+            with atomic(path) as file:
+                for piece in text.pieces():
+                    file.write(self.encode(piece).astype("<u2").tobytes())
+        return np.asarray(np.memmap(path, "<u2", "r"))
+
+
+def frequencies(stream: np.ndarray, size: int) -> np.ndarray:
+    """Add-one unigram probabilities of the ids below `size`."""
+    counts = np.ones(size)
+    for start in range(0, len(stream), 1 << 22):
+        counts += np.bincount(stream[start : start + (1 << 22)], minlength=size)
+    return counts / counts.sum()
+
+
+def _gpt2_json(folder: str | None) -> str:
+    if folder:
+        path = Path(folder, "tokenizer.json")
+        require(path.is_file(), f"{folder} has no tokenizer.json")
+    else:
+        from huggingface_hub import hf_hub_download
+
+        try:
+            path = Path(hf_hub_download(GPT2, "tokenizer.json"))
+        except Exception as error:  # the HTTP client's errors share no narrower base
+            raise UserError(f"could not fetch {GPT2}'s tokenizer.json: pass --tokenizer-folder") from error
+    try:
+        tokenizer = tokenizers.Tokenizer.from_file(str(path))
+    except Exception as error:  # tokenizers raises plain Exception
+        raise UserError(f"{path} is not a tokenizer: {error}") from None
+    fits = isinstance(tokenizer.decoder, decoders.ByteLevel) and tokenizer.get_vocab_size() <= 65_000
+    require(fits, f"{path} is not a byte-level BPE of at most 65,000 tokens, as GPT-2's is")
+    return tokenizer.to_str()
