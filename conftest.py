@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -14,3 +15,11 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     os.environ["ODDLM_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+def _stay_on_loopback(event, args):
+    if event == "socket.getaddrinfo" and args[0] not in (None, "127.0.0.1", "localhost"):
+        raise OSError(f"tests contact no other host, such as {args[0]}")
+
+
+sys.addaudithook(_stay_on_loopback)

@@ -89,7 +89,7 @@ def continue_prompts(model: Any, ids: torch.Tensor) -> torch.Tensor:
 
 def tidy(text: str) -> str | None:
     """Cut a story at its last full sentence; None if it is short, not plain text, or loops."""
-    text = text.split("<|im_end|>")[0].translate(str.maketrans("‘’“”", "''\"\""))  # noqa: RUF001
+    text = text.split("<|im_end|>")[0].translate(str.maketrans("‘’“”", "''\"\""))
     whole = re.match(r'.*[.!?]"?', re.sub(r"\s*\n\s*", "\n", text), re.DOTALL)
     if not whole or len(whole[0]) < 200 or not whole[0].isascii() or re.search(r"[*#<\[]", whole[0]):
         return None

@@ -27,9 +27,7 @@ def main(wordnet: Path) -> None:
         lemmas = set(entries)
         parts[part] = {
             "lemmas": sorted(filter(str.isalpha, lemmas)),
-            "irregular": {
-                form: sorted(lemmas & set(bases)) for form, bases in irregular.items() if form.isalpha()
-            },
+            "irregular": {form: sorted(lemmas & set(bases)) for form, bases in irregular.items() if form.isalpha()},
         }
     save("wordnet", parts)
     loose = sorted(SpellChecker().word_frequency.keys())

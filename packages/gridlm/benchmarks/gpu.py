@@ -54,7 +54,7 @@ def prepared(preset: str, fast: bool = True) -> tuple[Network, np.ndarray]:
     return network, np.random.default_rng(0).integers(blank, size=1 << 20).astype(np.uint16)
 
 
-def rate(work: Callable[[], object]) -> float:
+def rate(work: Callable[[], object], seconds: float = SECONDS) -> float:
     """Calls a second, after two to warm up."""
 
     def timed(calls: int) -> float:
@@ -66,7 +66,7 @@ def rate(work: Callable[[], object]) -> float:
         return (time.perf_counter() - start) / calls
 
     timed(2)
-    return 1 / timed(max(2, round(SECONDS / timed(1))))
+    return 1 / timed(max(2, round(seconds / timed(1))))
 
 
 def trainer(network: Network, stream: np.ndarray) -> Callable[[], None]:
@@ -114,14 +114,11 @@ def train(preset: str, compiled: bool = False) -> None:
     ours = network.settings.batch * rate(trainer(network, stream))
     flops, peak = ours * needed_flops(network), PEAKS.get(hardware.describe(network.head.device))
     print(
-        f"{preset}: {ours:,.0f} patches/s, {flops / 1e12:.0f} TFLOP/s",
-        f"({flops / peak:.1%} of peak)" if peak else "",
+        f"{preset}: {ours:,.0f} patches/s, {flops / 1e12:.0f} TFLOP/s", f"({flops / peak:.1%} of peak)" if peak else ""
     )
     sizes = ((1024,) if compiled else (256, 512, 1024, 2048)) if CUDA else (4,)
     rates = {count: round(plain_rate(network, stream, count, compiled)) for count in sizes}
-    print(
-        f"  plain, {'compiled' if compiled else 'eager'}, by batch size: {rates}; ratio {ours / max(rates.values()):.2f}"
-    )
+    print(f"  plain, {'compiled' if compiled else 'eager'}, by batch: {rates}; ratio {ours / max(rates.values()):.2f}")
 
 
 def check() -> None:
@@ -133,14 +130,10 @@ def check() -> None:
             results.append((loss, [weight.grad for weight in network.parameters()]))
         (exact, wanted), (loss, found) = results
         worst = max(float((a - b).norm() / a.norm()) for a, b in zip(wanted, found, strict=True))
-        print(
-            f"{preset}: loss {loss:.4f}, in float32 {exact:.4f}; the worst weight's gradient is {worst:.2%} off"
-        )
+        print(f"{preset}: loss {loss:.4f}, in float32 {exact:.4f}; the worst weight's gradient is {worst:.2%} off")
         assert abs(loss - exact) < 0.01 and worst < 0.05
     for model in ("patch", "walker"):
-        s = gridlm.Settings(
-            model=model, history=64, steps=150 if CUDA else 40, val_examples=64, tokenizer="chars"
-        )
+        s = gridlm.Settings(model=model, history=64, steps=150 if CUDA else 40, val_examples=64, tokenizer="chars")
         for first, second in ((DEVICE, "cpu"), ("cpu", DEVICE)):
             with tempfile.TemporaryDirectory() as folder:
                 run = Path(folder, "run")
@@ -165,9 +158,7 @@ def events() -> None:
     cells, rng = world.grid.cells.ravel(), np.random.default_rng(0)
     reads = iter(around(rng.integers(cells.size, size=100_000), network.offsets, side, side))
     single = rate(lambda: plain.one_event(model, cells, next(reads), network.blank))
-    print(
-        f"v3-en at {side}×{side}: {ours:,.0f} events/s; one eager event at a time {single:,.0f}; ratio {ours / single:.0f}"
-    )
+    print(f"v3-en at {side}×{side}: {ours:,.0f} events/s; one at a time {single:,.0f}; ratio {ours / single:.0f}")
 
 
 def memory() -> None:

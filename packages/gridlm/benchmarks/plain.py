@@ -17,9 +17,7 @@ class Plain(nn.Module):
         self.slots = nn.Embedding(len(diamond(s.radius)), s.dim)
         self.layers = nn.Sequential(
             *(
-                nn.TransformerEncoderLayer(
-                    s.dim, s.heads, 4 * s.dim, 0.0, "gelu", batch_first=True, norm_first=True
-                )
+                nn.TransformerEncoderLayer(s.dim, s.heads, 4 * s.dim, 0.0, "gelu", batch_first=True, norm_first=True)
                 for _ in range(s.layers)
             )
         )

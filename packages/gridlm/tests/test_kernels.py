@@ -51,6 +51,4 @@ def test_feed_forward(rows, dim):
 def test_cross_entropy(rows, tokens):
     torch.manual_seed(0)
     targets, weights = torch.randint(tokens, (rows,), device=DEVICE), torch.rand(rows, device=DEVICE)
-    assert_same(
-        "cross_entropy", [random(rows, 16), random(tokens, 16).float()], random(tokens), targets, weights
-    )
+    assert_same("cross_entropy", [random(rows, 16), random(tokens, 16).float()], random(tokens), targets, weights)

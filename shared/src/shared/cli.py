@@ -54,9 +54,7 @@ def parse(kind: Any, **options: Any) -> Any:
             if not stop.code:
                 raise
     plain = re.sub(r"\x1b\[[0-9;]*m", "", complaint.getvalue()).partition("\n")[2]
-    raise UserError(
-        " ".join(re.split("─|For full helptext", plain)[0].replace("│", " ").split()) + " (see --help)"
-    )
+    raise UserError(" ".join(re.split("─|For full helptext", plain)[0].replace("│", " ").split()) + " (see --help)")
 
 
 def call(main: Callable[..., None]) -> None:
@@ -79,8 +77,8 @@ class Launch(Generic[S]):
 def launch(name: str, presets: Mapping[str, S], description: str | None) -> Launch[S]:
     """Parse a command that makes a run. Flags override the preset, the config or the resumed run."""
     first = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    for option in ("--preset", "--config", "--resume"):
-        first.add_argument(option, nargs="?")
+    for flag in ("--preset", "--config", "--resume"):
+        first.add_argument(flag, nargs="?")
     start, _ = first.parse_known_args()
     require(sum(map(bool, vars(start).values())) <= 1, "give only one of --preset, --config and --resume")
     base: Any = presets.get(start.preset or "default")

@@ -3,14 +3,16 @@
 import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, TypeVar, cast
 
 from shared import readers, sources
 from shared.errors import require, require_range
 from shared.text import Text
 
 SAMPLE = Path(__file__).parent / "data" / "sample.jsonl.xz"
+NAMES = ("sample", *sources.SOURCES)
 FEWEST_HELD_OUT = 50
+S = TypeVar("S")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,14 +33,14 @@ class CorpusSettings:
     def __post_init__(self) -> None:
         require_range(self, "train_chars", 1, sources.ALL // 2)
 
-    def located(self) -> Self:
-        """The same settings with absolute paths, so that a stored run finds its corpus from anywhere."""
-        paths = {name: getattr(self, name) for name in ("data", "val_data", "test_data")}
-        return replace(self, **{name: locate(path) for name, path in paths.items() if path})
 
-
-def locate(data: str) -> str:
-    return data if data in ("sample", *sources.SOURCES) else str(Path(data).expanduser().resolve())
+def located(settings: S, *names: str) -> S:
+    """Settings with their corpus and the other named paths absolute, so that a stored run works from anywhere."""
+    paths = {name: getattr(settings, name, None) for name in ("data", "val_data", "test_data", *names)}
+    local = {name: path for name, path in paths.items() if path and not (name.endswith("data") and path in NAMES)}
+    return replace(
+        cast(Any, settings), **{name: str(Path(path).expanduser().resolve()) for name, path in local.items()}
+    )
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,4 @@ def require_memory(needed: float, advice: str, total: float | None = None) -> No
     import psutil
 
     total = total or psutil.virtual_memory().total
-    require(
-        needed <= total, f"this needs about {needed / 1e9:,.1f} GB and {total / 1e9:.1f} GB exist: {advice}"
-    )
+    require(needed <= total, f"this needs about {needed / 1e9:,.1f} GB and {total / 1e9:.1f} GB exist: {advice}")

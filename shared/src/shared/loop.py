@@ -8,6 +8,7 @@ The body derives its randomness from the seed and `step`, so a checkpoint needs 
 """
 
 import math
+import os
 import signal
 import threading
 import time
@@ -19,7 +20,7 @@ from shared import display
 from shared.errors import UserError
 from shared.runs import Run, Snapshot
 
-CHECKPOINT_SECONDS = 30.0
+CHECKPOINT_SECONDS = float(os.environ.get("ODDLM_CHECKPOINT_SECONDS", "30"))
 
 
 class Interrupted(KeyboardInterrupt):
@@ -54,9 +55,11 @@ class Loop:
     ) -> None:
         self.run, self.snapshot, self.seconds, self.steps = run, snapshot, seconds, steps
         self.long_steps, self.agree = long_steps, agree
-        self.step, self.elapsed, self._took = saved.state["loop"] if saved else (0, 0.0, 0.0)
+        self.step, self.elapsed, self._took = 0, 0.0, 0.0
+        if saved:
+            self.step, self.elapsed, self._took = saved.state["loop"]
         self.status = ""
-        self._signal, self._woke = 0, False
+        self._signal, self._signalled, self._woke = 0, 0.0, False
 
     @property
     def progress(self) -> float:

@@ -63,9 +63,7 @@ class NGrams:
         return np.log((np.append(counts, 0)[gram] + constant) / (totals + constant * self.vocabulary))
 
     def best_constant(self, ids: np.ndarray, order: int) -> float:
-        return float(
-            ADDITIVE_CONSTANTS[self.additive(ids, order, ADDITIVE_CONSTANTS[:, None]).sum(1).argmax()]
-        )
+        return float(ADDITIVE_CONSTANTS[self.additive(ids, order, ADDITIVE_CONSTANTS[:, None]).sum(1).argmax()])
 
     def kneser_ney(self, ids: np.ndarray, discount: float = 0.85) -> np.ndarray:
         """Log-probabilities under interpolated Kneser-Ney of the full order.

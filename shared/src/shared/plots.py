@@ -11,15 +11,13 @@ COLOURS = ["#0b6e99", "#d9730d", "#0f7b6c", "#ad1a72", "#6940a5", "#b59a00", "#6
 
 
 @contextmanager
-def figure(
-    path: Path, rows: int = 1, columns: int = 1, size: tuple[float, float] = (7.5, 4.6)
-) -> Iterator[Any]:
+def figure(path: Path, rows: int = 1, columns: int = 1, size: tuple[float, float] = (7.5, 4.6)) -> Iterator[Any]:
     """Yield the axes of a new figure, and save it as a PNG at the end."""
     import matplotlib
     from matplotlib.figure import Figure
 
     style: Any = {
-        "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+        "axes.prop_cycle": f"cycler(color={[colour[1:] for colour in COLOURS]})",
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.grid": True,

@@ -75,9 +75,7 @@ def _unpack(stream: IO[bytes], name: str, column: str | None, encoding: str) -> 
     if suffix in COMPRESSIONS:
         from fsspec.compression import compr
 
-        yield from _unpack(
-            compr[COMPRESSIONS[suffix]](stream, mode="rb"), name[: -len(suffix)], column, encoding
-        )
+        yield from _unpack(compr[COMPRESSIONS[suffix]](stream, mode="rb"), name[: -len(suffix)], column, encoding)
     elif suffix == ".zip":
         with zipfile.ZipFile(stream) as archive:
             members = {PurePath(m.filename): m for m in archive.infolist() if not m.is_dir()}
@@ -133,9 +131,7 @@ def _json_lines(file: IO[str], name: str, column: str | None) -> Iterator[str]:
         except (ValueError, RecursionError):
             raise UserError(f"{name}: line {number} is not valid JSON") from None
         if isinstance(row, dict):
-            key = key or _choose_column(
-                [k for k, v in row.items() if isinstance(v, str | None)], name, column
-            )
+            key = key or _choose_column([k for k, v in row.items() if isinstance(v, str | None)], name, column)
             here = key if key in row else _find_column(list(row), key)
             require(here, f"{name}: line {number} has no field {key!r}")
             row = row[here]
@@ -159,18 +155,19 @@ def _table(file: IO[str], name: str, column: str | None) -> Iterator[str]:
     if not "".join(head).strip():
         return
     named, width, at, header, delimiter = max(map(layout, ",;\t|"), key=lambda found: found[:3])
-    require(
-        named or width > 1, f"{name} has no header that names a text column: pass --column, or save as .txt"
-    )
+    require(named or width > 1, f"{name} has no header that names a text column: pass --column, or save as .txt")
     index = header.index(_choose_column(header, name, column))
-    reader = csv.reader(itertools.chain(head, file), delimiter=delimiter, strict=width > 1)
-    for row in itertools.islice(reader, 1 - at, None):
-        if width == 1:  # prose with no quoting: its commas are not delimiters
-            yield delimiter.join(row)
-        elif any(row[width:]):
-            raise UserError(f"{name}: line {reader.line_num} has more fields than the header; quote its text")
-        elif index < len(row) and row != header:
-            yield row[index]
+    reader = csv.reader(itertools.chain(head, file), delimiter=delimiter, strict=True)
+    try:
+        for row in itertools.islice(reader, 1 - at, None):
+            if width == 1:  # prose with no quoting: its commas are not delimiters
+                yield delimiter.join(row)
+            elif any(row[width:]):
+                raise csv.Error("more fields than the header")
+            elif index < len(row) and row != header:
+                yield row[index]
+    except csv.Error as error:
+        raise UserError(f"{name}: line {reader.line_num} is not valid CSV ({error}); quote its text") from None
 
 
 def _parquet(stream: IO[bytes], name: str, column: str | None) -> Iterator[str]:

@@ -10,21 +10,14 @@ from shared.files import atomic
 
 
 def publish(
-    folder: Path,
-    tables: Sequence[display.Table],
-    figures: Mapping[str, str],
-    samples: Mapping[str, str] | None = None,
+    folder: Path, tables: Sequence[display.Table], figures: Mapping[str, str], samples: Mapping[str, str] | None = None
 ) -> None:
     """`figures` maps the names of pictures in the folder to captions, and `samples` titles to text."""
     import jinja2
 
     samples = {title: display.printable(text) for title, text in (samples or {}).items()}
-    pictures = [
-        (base64.b64encode((folder / name).read_bytes()).decode(), text) for name, text in figures.items()
-    ]
-    template = jinja2.Template(
-        (Path(__file__).parent / "data" / "report.html").read_text("utf-8"), autoescape=True
-    )
+    pictures = [(base64.b64encode((folder / name).read_bytes()).decode(), text) for name, text in figures.items()]
+    template = jinja2.Template((Path(__file__).parent / "data" / "report.html").read_text("utf-8"), autoescape=True)
     config = json.loads((folder / "config.json").read_text("utf-8"))
     with atomic(folder / "report.html") as file:
         page = template.render(config=config, tables=tables, pictures=pictures, samples=samples)

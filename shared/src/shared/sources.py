@@ -23,7 +23,7 @@ TINYSTORIES_ZH = ("adam89/TinyStoriesChinese", "main")
 FINEWEB_EDU = ("HuggingFaceFW/fineweb-edu", "87f09149ef4734204d70ed1d046ddc9ca3f2b8f9")
 TIMEOUT = 10
 ALL = 10**15
-MOJIBAKE = re.compile("â€.|[ÂÃ][\xa0-\xbf]")
+MOJIBAKE = re.compile("â€.?|[ÂÃ][\xa0-\xbf]")
 
 
 def _cached(name: str, chars: int, documents: Callable[[], Iterator[str]]) -> Text:
@@ -86,13 +86,11 @@ def text8(chars: int) -> list[Text]:
 def tinystories(chars: int) -> list[Text]:
     def repair(found: re.Match[str]) -> str:
         with suppress(UnicodeError):
-            return found[0].replace("\x9d", "œ").encode("cp1252").decode()
-        return found[0].replace("â€", '"')  # a closing quote whose last byte was dropped
+            return found[0].encode("cp1252").decode()
+        return re.sub("â€\x9d?", "”", found[0])  # its last byte has no place in cp1252, and is often lost
 
     def stories(split: str) -> Iterator[str]:
-        return (
-            MOJIBAKE.sub(repair, story) for story in _hub_documents(TINYSTORIES, f"data/{split}-*.parquet")
-        )
+        return (MOJIBAKE.sub(repair, story) for story in _hub_documents(TINYSTORIES, f"data/{split}-*.parquet"))
 
     held_out = _cached("tinystories-validation", ALL, lambda: stories("validation"))
     seen = set(held_out.documents())  # many validation stories are in the training files too
@@ -113,19 +111,10 @@ def tinystories_zh(chars: int) -> list[Text]:
 
 
 def fineweb_edu(chars: int) -> list[Text]:
-    return [
-        _cached(
-            "fineweb-edu", round(chars / 0.9), lambda: _hub_documents(FINEWEB_EDU, "sample/10BT/*.parquet")
-        )
-    ]
+    return [_cached("fineweb-edu", round(chars / 0.9), lambda: _hub_documents(FINEWEB_EDU, "sample/10BT/*.parquet"))]
 
 
-SOURCES = {
-    "text8": text8,
-    "tinystories": tinystories,
-    "tinystories-zh": tinystories_zh,
-    "fineweb-edu": fineweb_edu,
-}
+SOURCES = {"text8": text8, "tinystories": tinystories, "tinystories-zh": tinystories_zh, "fineweb-edu": fineweb_edu}
 
 
 def fetch(name: str, chars: int) -> list[Text]:

@@ -15,7 +15,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from shared.errors import UserError
 
@@ -24,7 +24,8 @@ try:
 except ImportError as error:
     raise UserError(f"babble needs MLX, which runs on Apple silicon and on Linux ({error})") from None
 
-A, B = TypeVar("A"), TypeVar("B")
+A = TypeVar("A")
+B = TypeVar("B")
 MOST_STREAMS = 8
 
 
@@ -42,17 +43,12 @@ def _use_openblas() -> None:
     ]
     (base, _), _, path = spans[0]
     with Path(path).open("rb") as file:
-        library = ELFFile(file)
+        library: Any = ELFFile(file)
         symbols, slots = library.get_section_by_name(".dynsym"), library.get_section_by_name(".rela.plt")
-        names = (
-            (symbols.get_symbol(slot["r_info_sym"]).name, slot["r_offset"])
-            for slot in slots.iter_relocations()
-        )
+        names = ((symbols.get_symbol(slot["r_info_sym"]).name, slot["r_offset"]) for slot in slots.iter_relocations())
         address = next((base + offset for name, offset in names if name == "cblas_sgemm"), 0)
     if not any(start <= address < stop and "w" in rights for (start, stop), rights, _ in spans):
-        raise UserError(
-            f"MLX {mx.__version__} cannot be linked to OpenBLAS: install the version that oddlm pins"
-        )
+        raise UserError("this MLX cannot be linked to OpenBLAS: install the version that oddlm pins")
     ctypes.c_void_p.from_address(address).value = ctypes.cast(blas.scipy_cblas_sgemm, ctypes.c_void_p).value
 
 

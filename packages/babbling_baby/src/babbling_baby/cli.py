@@ -31,19 +31,14 @@ def babble() -> None:
 def say() -> None:
     def main(run: Run, count: int = 40, seed: int = 0, member: int | None = None) -> None:
         """Print fresh emissions, one a line. Their scores go to standard error."""
-        require(
-            1 <= count <= 10**7 and seed >= 0,
-            "--count must be between 1 and 10,000,000, and --seed at least 0",
-        )
+        require(1 <= count <= 10**7 and seed >= 0, "--count must be between 1 and 10,000,000, and --seed at least 0")
         from babbling_baby.sampling import one_line
         from babbling_baby.speaker import load
 
         speaker = load(run, member)
         emissions = speaker.emissions(count, seed)
         print(*map(one_line, emissions), sep="\n", flush=True)
-        display.note(
-            "  ".join(f"{name} {round(value, 3)}" for name, value in speaker.score(emissions).items())
-        )
+        display.note("  ".join(f"{name} {round(value, 3)}" for name, value in speaker.score(emissions).items()))
 
     cli.call(main)
 

@@ -43,9 +43,7 @@ def _plot_trace(path: Path, trace: list[dict[str, Any]], levels: list[dict[str, 
         focus.set(title="Focus level", yticks=range(LEVELS))
         for level in sorted({row["level"] for row in trace}):
             success.plot(
-                *_series([row for row in trace if row["level"] == level], "success"),
-                marker=".",
-                label=f"level {level}",
+                *_series([row for row in trace if row["level"] == level], "success"), marker=".", label=f"level {level}"
             )
         success.set(title="Success at the focus level", xlabel="seconds", ylim=(0, 1))
         success.legend(ncols=3)
@@ -65,8 +63,7 @@ def publish(result: dict[str, Any]) -> None:
     if result["held_out"]:
         scores.append((f"found of the {result['held_out']:,} held out", result["held_out_found"], None))
     reached = [
-        (row["level"], f"{row['elapsed_s']:.1f} s", row["turns"], WRITE_UP_LEVELS[row["level"]])
-        for row in levels[1:]
+        (row["level"], f"{row['elapsed_s']:.1f} s", row["turns"], WRITE_UP_LEVELS[row["level"]]) for row in levels[1:]
     ]
     title = f"10,000 fresh emissions after {result['turns']:,} turns, at {result['turns_per_second']:,.0f} a second"
     tables = [Table("Levels", ["level", "reached at", "turns", "the write-up"], reached)] if reached else []
@@ -84,9 +81,7 @@ def publish(result: dict[str, Any]) -> None:
             )
             for m in ranked
         ]
-        tables.append(
-            Table("Leaderboard", ["member", "learning rate", "level", "%dict", "listed", "distinct"], rows)
-        )
+        tables.append(Table("Leaderboard", ["member", "learning rate", "level", "%dict", "listed", "distinct"], rows))
         compare(
             [(f"member {m['member']}", _of(folder / "trace.jsonl", m["member"])) for m in ranked[:8]],
             folder / "population.png",
@@ -125,14 +120,9 @@ def journey(runs: Sequence[Path], path: Path) -> Table:
         rows = read_log(run / "trace.jsonl")
         require(rows, f"{run} has no trace yet")
         traces.append(
-            (
-                run.resolve().name,
-                _of(run / "trace.jsonl", max(rows, key=lambda row: row["words_so_far"])["member"]),
-            )
+            (run.resolve().name, _of(run / "trace.jsonl", max(rows, key=lambda row: row["words_so_far"])["member"]))
         )
     compare(traces, path)
     keys = ["turns", "level", "percent_letters", "percent_dict", "words_so_far"]
     ends = [(name, *(rows[-1][key] for key in keys)) for name, rows in traces]
-    return Table(
-        "The last row of each trace", ["run", "turns", "level", "%letters", "%dict", "words so far"], ends
-    )
+    return Table("The last row of each trace", ["run", "turns", "level", "%letters", "%dict", "words so far"], ends)

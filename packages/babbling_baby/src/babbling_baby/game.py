@@ -39,12 +39,7 @@ class Member:
 
 class Game:
     def __init__(
-        self,
-        s: Settings,
-        lexicon: Lexicon,
-        weights: pupil.Weights,
-        teacher: Teacher | None,
-        verifier: Verifier | None,
+        self, s: Settings, lexicon: Lexicon, weights: pupil.Weights, teacher: Teacher | None, verifier: Verifier | None
     ) -> None:
         self.s, self.weights, self.moments = s, weights, optimiser.initial(weights, s)
         self.held_out = lexicon.held_out(s.hold_out)
@@ -70,13 +65,9 @@ class Game:
         for number, member in enumerate(self.members):
             words, before = taught[number], [prompt(s, member.last_word.encode()), *prompts[number]]
             said = [word(emission) if emission.endswith(end) else "" for emission in emissions[number]]
-            rewards = self.rewards.pay(
-                said, words if s.context else [""] * s.batch, shares[number], member.hits
-            )
+            rewards = self.rewards.pay(said, words if s.context else [""] * s.batch, shares[number], member.hits)
             rewards *= s.reward_weight * (s.batch / (rewards.clip(0).sum() + 0.02 * s.batch) if s.fade else 1)
-            imitation = [
-                Example(p + w.encode() + end, len(p), 1, True) for p, w in zip(before, words, strict=False)
-            ]
+            imitation = [Example(p + w.encode() + end, len(p), 1, True) for p, w in zip(before, words, strict=False)]
             turns = zip(prompts[number], emissions[number], rewards, strict=True)
             examples.append(imitation + [Example(p + e, len(p), reward) for p, e, reward in turns if reward])
             member.last_word = words[-1]
@@ -90,9 +81,7 @@ class Game:
         for number, member in enumerate(self.members):
             loss = -float(log_probs[packed.taught & (packed.scored[0] == number)].mean())
             member.loss = (
-                loss
-                if member.loss is None
-                else member.loss + (loss - member.loss) * min(1, s.batch / LOSS_MEMORY)
+                loss if member.loss is None else member.loss + (loss - member.loss) * min(1, s.batch / LOSS_MEMORY)
             )
         return promoted
 

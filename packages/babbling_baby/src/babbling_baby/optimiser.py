@@ -34,9 +34,7 @@ def initial(weights: Weights, s: Settings) -> Weights:
     return means | {f"square/{name}": mx.zeros_like(weights[name]) for name in squares}
 
 
-def update(
-    weights: Weights, state: Weights, gradients: Weights, s: Settings, step: int, factor: float
-) -> None:
+def update(weights: Weights, state: Weights, gradients: Weights, s: Settings, step: int, factor: float) -> None:
     """Take a step, in place. `factor` scales the learning rates."""
     rates = np.array(s.learning_rate, np.float32)[:, None, None] * np.float32(factor)
     memory = 0.999 if s.optimiser == "adamw" else 0.99
@@ -47,9 +45,7 @@ def update(
         if f"square/{name}" in state:
             square = state[f"square/{name}"] = memory * state[f"square/{name}"] + gradient * gradient
             unbiased = (
-                (1 - MOMENTUM)
-                / (1 - MOMENTUM ** (step + 1))
-                * ((1 - memory ** (step + 1)) / (1 - memory)) ** 0.5
+                (1 - MOMENTUM) / (1 - MOMENTUM ** (step + 1)) * ((1 - memory ** (step + 1)) / (1 - memory)) ** 0.5
             )
             direction, rate = mean * mx.rsqrt(square + 1e-16), rate * unbiased
             if s.optimiser == "muon":

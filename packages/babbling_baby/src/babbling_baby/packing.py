@@ -58,6 +58,4 @@ def pack(members: list[list[Example]]) -> Packed:
         for number, row in enumerate(rows):
             table[member, number, : len(row)] = np.reshape(row, (-1, 3))
     tokens, depths, ends = np.moveaxis(table, -1, 0)
-    return Packed(
-        tokens, depths, ends, tuple(np.array(scored).T), np.array(weights, np.float32), np.array(taught)
-    )
+    return Packed(tokens, depths, ends, tuple(np.array(scored).T), np.array(weights, np.float32), np.array(taught))

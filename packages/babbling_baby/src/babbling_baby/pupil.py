@@ -6,6 +6,7 @@ RMS norm with no gain, a squared-ReLU feed-forward and no biases, since MLX's ex
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -25,9 +26,7 @@ def initial(s: Settings) -> Weights:
     block = {"query": (dim, dim, 1), "key": (dim, dim, 1), "value": (dim, dim, 1), "out": (dim, dim, 0)}
     block |= {"up": (dim, wide, 1), "down": (wide, dim, 0)}
     shapes = {
-        f"{layer}.{name}": (a, b, on * a**-0.5)
-        for layer in range(s.layers)
-        for name, (a, b, on) in block.items()
+        f"{layer}.{name}": (a, b, on * a**-0.5) for layer in range(s.layers) for name, (a, b, on) in block.items()
     }
     shapes |= {"bytes": (BYTES, dim, 1), "positions": (POSITIONS, dim, 0.5), "head": (dim, BYTES, 0)}
     rngs = [np.random.default_rng(s.seed + member) for member in range(s.population)]
@@ -37,7 +36,10 @@ def initial(s: Settings) -> Weights:
     }
 
 
-@mx.custom_function
+_custom: Any = mx.custom_function  # a gradient written by hand takes fewer passes than the derived one
+
+
+@_custom
 def _norm(x: mx.array) -> mx.array:
     return x * _inverse_rms(x)
 
@@ -55,7 +57,7 @@ def _norm_gradient(x: mx.array, gradient: mx.array, y: mx.array) -> mx.array:
     return (gradient - y * _row_mean(gradient * y)) * _inverse_rms(x)
 
 
-@mx.custom_function
+@_custom
 def _squared_relu(x: mx.array) -> mx.array:
     return mx.maximum(x, 0) * x
 

@@ -37,9 +37,7 @@ class Rewards:
         A hit fades as it outruns the teacher's own rate of saying it, so the pupil cannot live on a
         few easy words. `hits` is the pupil's memory of them, and is brought up to date.
         """
-        active = [
-            (level, share / len(level)) for level, share in zip(self.levels, shares, strict=True) if share
-        ]
+        active = [(level, share / len(level)) for level, share in zip(self.levels, shares, strict=True) if share]
         counts, rewards = Counter(hits if self.s.fade else ()), np.zeros(len(words))
         for turn, (word, echo) in enumerate(zip(words, heard, strict=True)):
             taught = sum(rate for level, rate in active if word in level)

@@ -44,20 +44,18 @@ class _Speaking:
             if self.depth:
                 before = len(self.cache[layer][0]) // len(tokens)
                 rows = mx.array((parents + before * np.arange(len(tokens))[:, None]).ravel())
-                new = [
-                    mx.concatenate([old[rows], x], 2) for old, x in zip(self.cache[layer], new, strict=True)
-                ]
+                new = [mx.concatenate([old[rows], x], 2) for old, x in zip(self.cache[layer], new, strict=True)]
             self.cache[layer] = new
             return pupil.attention(query, *new).reshape(*tokens.shape, -1)
 
         return pupil.logits(weights, self.s, tokens, np.full_like(tokens, self.depth), attend)
 
     def choose(self, logits: np.ndarray) -> None:
-        at = np.nonzero(self.live & (self.given <= self.depth + 1))
+        who, which = at = np.nonzero(self.live & (self.given <= self.depth + 1))
         self.depth += 1
-        edges = np.exp(logits - logits.max(-1, keepdims=True)).cumsum(-1)[at[0], self.nodes[at]]
-        marks = self.draws[*at, self.depth - self.given[at]] * edges[:, -1]
-        self.text[*at, self.depth] = chosen = (edges[:, :-1] <= marks[:, None]).sum(1)
+        edges = np.exp(logits - logits.max(-1, keepdims=True)).cumsum(-1)[who, self.nodes[at]]
+        marks = self.draws[who, which, self.depth - self.given[at]] * edges[:, -1]
+        self.text[who, which, self.depth] = chosen = (edges[:, :-1] <= marks[:, None]).sum(1)
         if self.s.delimiter:
             self.ends[at] = np.where(chosen == SPACE, self.depth + 1, self.ends[at])
 
@@ -67,19 +65,13 @@ class _Speaking:
 
 
 def emit(
-    weights: pupil.Weights,
-    s: Settings,
-    prompts: list[list[bytes]],
-    longest: int,
-    rngs: list[np.random.Generator],
+    weights: pupil.Weights, s: Settings, prompts: list[list[bytes]], longest: int, rngs: list[np.random.Generator]
 ) -> list[list[bytes]]:
     """What each member says after each of its prompts, with the delimiter if it said one."""
     count = len(prompts[0])
     draws = np.stack([rng.random((count, longest)) for rng in rngs])
     edges = np.linspace(0, count, min(len(STREAMS), -(-count // FEWEST_IN_A_PART)) + 1).astype(int)
-    parts = [
-        _Speaking(s, [row[cut] for row in prompts], draws[:, cut]) for cut in map(slice, edges, edges[1:])
-    ]
+    parts = [_Speaking(s, [row[cut] for row in prompts], draws[:, cut]) for cut in map(slice, edges, edges[1:])]
     while going := [part for part in parts if part.live.any()]:
         predictions = spread(lambda part: part.predict(weights), going)
         mx.eval(predictions)

@@ -1,11 +1,10 @@
 """Every setting of babbling_baby, and the write-up's eight runs as named values of them."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 import tyro
 
-from shared.corpus import locate
 from shared.errors import require, require_positive, require_range
 
 COMMAND = "babble"
@@ -88,21 +87,11 @@ class Settings:
         require_range(self, "hold_out", 0, 0.9)
         require_range(self, "longest", 2, LONGEST_WORD + 1)
         require(self.dim % self.heads == 0, f"--dim {self.dim} must be a multiple of --heads {self.heads}")
-        require(
-            len(self.learning_rate) in (1, self.population),
-            "--learning-rate takes one value, or one a member",
-        )
+        require(len(self.learning_rate) in (1, self.population), "--learning-rate takes one value, or one a member")
         require(len(self.thresholds) == LEVELS - 1, f"--thresholds takes {LEVELS - 1} values")
-        require(
-            abs(sum(self.mixture) - 1) < 1e-6 and self.mixture[1],
-            "--mixture must sum to 1 and include the focus",
-        )
+        require(abs(sum(self.mixture) - 1) < 1e-6 and self.mixture[1], "--mixture must sum to 1 and include the focus")
         require(self.words is None or self.data is None, "give --words or --data, not both")
         require("" not in (self.words, self.data), "--words or --data is empty")
-
-    def located(self) -> Self:
-        paths = {name: getattr(self, name) for name in ("words", "data", "init_from")}
-        return replace(self, **{name: locate(path) for name, path in paths.items() if path})
 
 
 SHAPE = "layers dim heads feed_forward".split()

@@ -40,9 +40,7 @@ class Speaker:
         for start in range(0, count, AT_ONCE):
             batch = [b""] * min(AT_ONCE, count - start)
             for _ in range(1 + s.context):
-                (batch,) = emit(
-                    weights, s, [[prompt(s, own.removesuffix(b" ")) for own in batch]], self.longest, [rng]
-                )
+                (batch,) = emit(weights, s, [[prompt(s, own.removesuffix(b" ")) for own in batch]], self.longest, [rng])
             said += batch
         return said
 
@@ -73,8 +71,6 @@ def load(run: Path | str, member: int | None = None) -> Speaker:
     with damaged(run / CHECKPOINT):
         member = saved.state["best"] if member is None else member
         require(0 <= member < s.population, f"--member must be between 0 and {s.population - 1}")
-        weights = {
-            name: mx.array(array[member : member + 1]) for name, array in saved.under("weights/").items()
-        }
+        weights = {name: mx.array(array[member : member + 1]) for name, array in saved.under("weights/").items()}
         lexicon = Lexicon(saved.arrays["words"].tobytes().decode().split("\n"), s)
     return Speaker(weights, s, lexicon, lexicon.verifier)

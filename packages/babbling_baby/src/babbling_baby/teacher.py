@@ -33,9 +33,7 @@ class Curriculum:
     def success(self, s: Settings, level_size: int) -> float:
         """Repeats are capped, but never so low that a small level could not be passed."""
         cap = max(s.repeats, math.ceil(s.window / level_size)) if s.repeats and self.focus >= 2 else s.window
-        return sum(min(count, cap) for word, count in Counter(self.recent).items() if word) / max(
-            len(self.recent), 1
-        )
+        return sum(min(count, cap) for word, count in Counter(self.recent).items() if word) / max(len(self.recent), 1)
 
     def record(self, said: list[str], level: frozenset[str], s: Settings) -> bool:
         """Note emissions, given the focus level's words. Returns whether they earned a promotion."""

@@ -15,7 +15,7 @@ from babbling_baby.settings import COMMAND, MAY_CHANGE, SHAPE, Settings
 from babbling_baby.teacher import Teacher
 from babbling_baby.verifier import Verifier
 from babbling_baby.words import Lexicon
-from shared import display
+from shared import corpus, display
 from shared.errors import require_memory
 from shared.files import atomic
 from shared.loop import Loop, warm_then_cool
@@ -35,7 +35,7 @@ def train(
     A `teacher` takes the dictionary's place in choosing words, and a `verifier` decides what is paid
     for and what %dict counts. Neither is stored: pass them again to resume.
     """
-    s = settings.located()
+    s = corpus.located(settings, "words", "init_from")
     parent = speaker.load(s.init_from) if s.init_from and not resume else None
     if parent:
         s = replace(s, **{name: getattr(parent.settings, name) for name in SHAPE})
@@ -51,25 +51,15 @@ def train(
     )
     game = Game(s, lexicon, weights, teacher, verifier)
     name = Path(s.words or s.data or f"the {s.dictionary} dictionary").name
-    facts = {
-        "corpus": name,
-        "corpus_hash": hashlib.sha256(lexicon.as_bytes).hexdigest(),
-        "device": backend.DEVICE,
-    }
+    facts = {"corpus": name, "corpus_hash": hashlib.sha256(lexicon.as_bytes).hexdigest(), "device": backend.DEVICE}
 
-    with Run.start(
-        COMMAND, s, facts, out, resume=resume, may_change=MAY_CHANGE, logs=[TRACE, LEVELS_LOG]
-    ) as run:
+    with Run.start(COMMAND, s, facts, out, resume=resume, may_change=MAY_CHANGE, logs=[TRACE, LEVELS_LOG]) as run:
         parameters = sum(array.size for array in weights.values()) // s.population
-        display.note(
-            f"Teaching {parameters:,} parameters {len(lexicon.words):,} words of {name} in {run.folder}"
-        )
+        display.note(f"Teaching {parameters:,} parameters {len(lexicon.words):,} words of {name} in {run.folder}")
         members, loop = _play(game, run)
         best = max(members, key=lambda member: member["distinct_words"])
         with atomic(run.folder / "pupil.npz") as file:
-            arrays: dict[str, Any] = {
-                name: np.asarray(array[best["member"]]) for name, array in weights.items()
-            }
+            arrays: dict[str, Any] = {name: np.asarray(array[best["member"]]) for name, array in weights.items()}
             np.savez(file, **arrays)
         turns = loop.step * s.batch
         result = {"run": str(run.folder), **best, "turns": turns, "turns_per_second": turns / loop.elapsed}
@@ -92,9 +82,7 @@ def _play(game: Game, run: Run) -> tuple[list[dict[str, Any]], Loop]:
         level = member.curriculum.focus
         row = {"member": number, "level": level, "loss": member.loss, "words_so_far": len(member.found)}
         row["success"] = member.curriculum.success(s, len(game.rewards.levels[level]))
-        return row | game.speaker.score(said) | {
-            "sample": [one_line(emission) for emission in said[:24]]
-        }, said
+        return row | game.speaker.score(said) | {"sample": [one_line(emission) for emission in said[:24]]}, said
 
     def trace() -> None:
         nonlocal best
@@ -103,16 +91,11 @@ def _play(game: Game, run: Run) -> tuple[list[dict[str, Any]], Loop]:
             run.log({"elapsed_s": loop.elapsed, "turns": loop.step * s.batch, **row})
         row = max(rows, key=lambda row: (row["level"], row["distinct_words"]))
         best = row["member"]
-        loop.status = (
-            f"level {row['level']}  listed {row['percent_listed']:.0%}  {' '.join(row['sample'])[:44]}"
-        )
+        loop.status = f"level {row['level']}  listed {row['percent_listed']:.0%}  {' '.join(row['sample'])[:44]}"
 
     def log_level(number: int) -> None:
         level = game.members[number].curriculum.focus
-        run.log(
-            {"elapsed_s": loop.elapsed, "level": level, "turns": loop.step * s.batch, "member": number},
-            LEVELS_LOG,
-        )
+        run.log({"elapsed_s": loop.elapsed, "level": level, "turns": loop.step * s.batch, "member": number}, LEVELS_LOG)
 
     with Loop(run, snapshot, run.checkpoint, seconds=s.seconds, steps=s.steps) as loop:
         if run.checkpoint:
@@ -135,9 +118,7 @@ def _play(game: Game, run: Run) -> tuple[list[dict[str, Any]], Loop]:
         for number, rate in enumerate(np.resize(s.learning_rate, s.population)):
             row, said = measure(number, FINAL_EMISSIONS, [0, 3])
             found = game.held_out & {*map(word, said), *game.members[number].found}
-            members.append(
-                row | {"learning_rate": rate, "held_out": len(game.held_out), "held_out_found": len(found)}
-            )
+            members.append(row | {"learning_rate": rate, "held_out": len(game.held_out), "held_out_found": len(found)})
         best = max(members, key=lambda member: member["distinct_words"])["member"]
         loop.save()
     return members, loop

@@ -40,9 +40,7 @@ def base_forms(word: str) -> list[str]:
             found += irregular[word]
         else:
             found += [
-                base
-                for end, stem in rules
-                if word.endswith(end) and (base := word[: -len(end)] + stem) in lemmas
+                base for end, stem in rules if word.endswith(end) and (base := word[: -len(end)] + stem) in lemmas
             ]
     return found
 

@@ -36,15 +36,12 @@ class Lexicon:
         if s.words:
             words = _listed(corpus.read(s.words, s.column, s.encoding).documents(), s.words)
         elif s.data:
-            source = corpus.CorpusSettings(
-                data=s.data, column=s.column, encoding=s.encoding, train_chars=CORPUS_CHARS
-            )
+            source = corpus.CorpusSettings(data=s.data, column=s.column, encoding=s.encoding, train_chars=CORPUS_CHARS)
             words = _used(corpus.load(source).train.read())
         else:
             words = shipped("strict") + (shipped("loose-extra") if s.dictionary == "loose" else [])
         require(
-            len(words) >= FEWEST_WORDS,
-            f"{s.words or s.data} has {len(words)} words, and {FEWEST_WORDS} are needed",
+            len(words) >= FEWEST_WORDS, f"{s.words or s.data} has {len(words)} words, and {FEWEST_WORDS} are needed"
         )
         return cls(words, s)
 
@@ -103,10 +100,7 @@ def _listed(documents: Iterable[str], name: str) -> list[str]:
     entries = dict.fromkeys(word for text in documents for word in re.split(r"[\s,;]+", text.lower()))
     words = [word for word in entries if any(map(_is_letter, word))]
     for word in words:
-        require(
-            len(word.encode()) <= LONGEST_WORD,
-            f"{Path(name).name}: {word[:20]!r}… is over {LONGEST_WORD} bytes",
-        )
+        require(len(word.encode()) <= LONGEST_WORD, f"{Path(name).name}: {word[:20]!r}… is over {LONGEST_WORD} bytes")
     return words
 
 

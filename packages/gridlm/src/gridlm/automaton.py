@@ -1,6 +1,8 @@
 """A model let loose on a grid. Time is counted in events per site."""
 
 import math
+from collections import deque
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -19,9 +21,7 @@ class Automaton:
         width, span = model.settings.width, model.settings.span
         self.model, self.sampler = model, sampler or Sampler()
         self.grid = grid or Grid.empty(width, width, model.vocabulary.blank)
-        require(
-            min(self.grid.shape) >= span, f"the grid must be at least {span} cells each way, as the patch is"
-        )
+        require(min(self.grid.shape) >= span, f"the grid must be at least {span} cells each way, as the patch is")
         self.area = math.prod(self.grid.shape)
         self.events = 0
         self.rng = np.random.default_rng(self.sampler.seed)
@@ -29,7 +29,7 @@ class Automaton:
 
     @property
     def time(self) -> float:
-        return self.events / self.area
+        return self.events / self.grid.cells.size
 
     def weights(self, logits: Tensor) -> Tensor:
         """In proportion to the probabilities [n, tokens] with which an event writes each token."""
@@ -47,10 +47,15 @@ class Automaton:
         return torch.searchsorted(edges, marks)[:, 0].cpu().numpy()
 
     @torch.no_grad()
+    def batches(self, events: int) -> Iterator[int]:
+        """Fire events, pausing after each batch of them to yield its size."""
+        for size in self.rule(events):
+            self.events += size
+            yield size
+
     def fire(self, events: int) -> None:
         """Fire this many events, on each grid of a stack."""
-        self.rule(events)
-        self.events += events
+        deque(self.batches(events), 0)
 
     def step(self, events_per_site: float = 1) -> None:
         self.fire(math.ceil(events_per_site * self.area))

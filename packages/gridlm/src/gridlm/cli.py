@@ -7,12 +7,11 @@ import tyro
 
 from gridlm.settings import COMMAND, PRESETS, Evaluation, Show
 from shared import cli, display
+from shared.errors import require
 from shared.files import write_json
 from shared.runs import fresh_folder
 
-Run = Annotated[
-    Path, tyro.conf.Positional, tyro.conf.arg(metavar="RUN", help="A folder made by gridlm-train.")
-]
+Run = Annotated[Path, tyro.conf.Positional, tyro.conf.arg(metavar="RUN", help="A folder made by gridlm-train.")]
 
 
 @cli.command
@@ -37,7 +36,7 @@ def run() -> None:
         with fresh_folder("gridlm-run", out) as folder:
             for stage, text in show(model, settings, folder).items():
                 display.say(f"{stage.capitalize()}\n\n{text}\n")
-        display.say(f"Saved in {folder}. Next, measure its healing: {display.command('gridlm-eval', run)}")
+        display.say(f"Saved in {folder}. Next, play with it: {display.command('gridlm-play', run)}")
 
     cli.call(main)
 
@@ -55,5 +54,18 @@ def evaluate() -> None:
         for table in figures.evaluation_tables(result):
             table.show()
         display.say(f"\nSaved in {folder}")
+
+    cli.call(main)
+
+
+@cli.command
+def play() -> None:
+    def main(run: Run, port: int = 8642, device: str = "auto") -> None:
+        """Watch a grid evolve in your browser, bomb it and plant text in it. --port 0 takes any free port."""
+        require(0 <= port < 2**16, "--port must be between 0 and 65535")
+        from gridlm.model import load
+        from gridlm.server import serve
+
+        serve(load(run, device), port)
 
     cli.call(main)

@@ -13,9 +13,7 @@ from shared.runs import read_log
 
 def loss_table(title: str, loss: float, result: dict[str, Any]) -> Table:
     rows = [("model", loss), ("unigram, same cells", result["unigram_loss"])]
-    rows += [
-        (f"centre of a patch {fill} full", value) for fill, value in result["centre_loss_by_fill"].items()
-    ]
+    rows += [(f"centre of a patch {fill} full", value) for fill, value in result["centre_loss_by_fill"].items()]
     return Table(title, ["", "nats per cell"], rows)
 
 
@@ -24,14 +22,9 @@ def publish_training(result: dict[str, Any], device: str, sampler: Show) -> None
     folder = Path(result["run"])
     rows = read_log(folder / "log.jsonl")
     with plots.figure(folder / "loss.png") as axes:
-        for key, label, style in (
-            ("loss", "training", {"alpha": 0.4}),
-            ("val_loss", "validation", {"marker": "o"}),
-        ):
+        for key, label, style in (("loss", "training", {"alpha": 0.4}), ("val_loss", "validation", {"marker": "o"})):
             axes.plot(
-                *zip(*[(row["elapsed_s"], row[key]) for row in rows if key in row], strict=True),
-                label=label,
-                **style,
+                *zip(*[(row["elapsed_s"], row[key]) for row in rows if key in row], strict=True), label=label, **style
             )
         axes.axhline(result["unigram_loss"], color="grey", linestyle="--", label="unigram")
         axes.set(xlabel="seconds", ylabel="nats per masked cell")
@@ -57,15 +50,12 @@ def evaluation_tables(result: dict[str, Any]) -> list[Table]:
         for h in result["healing"]
     ]
     growing = [
-        (f"{c['events_per_site']:.0f}", c["judge_loss"], round(c["distinct_tokens"]))
-        for c in course[:1] + course[4::5]
+        (f"{c['events_per_site']:.0f}", c["judge_loss"], round(c["distinct_tokens"])) for c in course[:1] + course[4::5]
     ]
     return [
-        loss_table(
-            f"Loss on the {result['settings'].split} split of {result['corpus']}", result["loss"], result
-        ),
+        loss_table(f"Loss on the {result['settings'].split} split of {result['corpus']}", result["loss"], result),
         Table(
-            f"Healing, in nats per cell by {result['settings'].judge}; variety is distinct tokens against the original's",
+            f"Healing, in nats per cell by {result['settings'].judge}; variety is against the original",
             ["radius", "original", "healed", "unigram fill", "gap closed", "variety", "pooled"],
             healing,
         ),
@@ -81,22 +71,13 @@ def plot_evaluation(result: dict[str, Any], path: Path) -> None:
     healing, stability = result["healing"], result["stability"]
     with plots.figure(path, 1, 3, (12, 3.8)) as (left, *others):
         for name in ("healed", "original", "unigram"):
-            left.plot(
-                [h["radius"] for h in healing],
-                [h["judge_loss"][name] for h in healing],
-                marker="o",
-                label=name,
-            )
+            left.plot([h["radius"] for h in healing], [h["judge_loss"][name] for h in healing], marker="o", label=name)
         left.set(title="Healing", xlabel="bomb radius", ylabel="judge's loss, nats per cell")
         left.legend()
         for axes, key in zip(others, ("judge_loss", "distinct_tokens"), strict=True):
             axes.plot(
-                [c["events_per_site"] for c in stability["course"]],
-                [c[key] for c in stability["course"]],
-                label="grid",
+                [c["events_per_site"] for c in stability["course"]], [c[key] for c in stability["course"]], label="grid"
             )
             axes.axhline(stability["real"][key], color=plots.COLOURS[1], label="real text")
-            axes.set(
-                title="From blank", xlabel="events per site", ylabel=key.replace("_", " "), ylim=(0, None)
-            )
+            axes.set(title="From blank", xlabel="events per site", ylabel=key.replace("_", " "), ylim=(0, None))
             axes.legend()

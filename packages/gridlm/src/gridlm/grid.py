@@ -35,10 +35,7 @@ class Grid:
 
     @classmethod
     def empty(cls, height: int, width: int, blank: int) -> Self:
-        require(
-            0 < min(height, width) <= max(height, width) <= LONGEST_SIDE,
-            f"a grid's side is 1 to {LONGEST_SIDE}",
-        )
+        require(0 < min(height, width) <= max(height, width) <= LONGEST_SIDE, f"a grid's side is 1 to {LONGEST_SIDE}")
         return cls(np.full((height, width), blank, np.int64), np.zeros((height, width), bool), blank)
 
     @property
@@ -51,6 +48,10 @@ class Grid:
         require(len(tokens) <= size, f"the prompt has {len(tokens):,} tokens and the grid {size:,} cells")
         sites = (y % height * width + x % width + np.arange(len(tokens))) % size
         self.cells.flat[sites], self.pinned.flat[sites] = tokens, pin
+
+    def write(self, sites: np.ndarray, tokens: np.ndarray) -> None:
+        free = ~self.pinned.take(sites)
+        self.cells.put(sites[free], tokens[free])
 
     def bomb(self, crater: np.ndarray) -> None:
         """Blank and unpin the cells of a mask, such as `disc`, `rectangle` or `thinning` gives."""

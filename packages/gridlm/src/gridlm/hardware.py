@@ -14,12 +14,10 @@ from shared.errors import require
 
 
 def choose_device(name: str) -> torch.device:
-    require(
-        re.fullmatch(r"auto|cpu|cuda(:\d+)?", name), f"--device must be auto, cpu, cuda or cuda:N, not {name}"
-    )
+    require(re.fullmatch(r"auto|cpu|cuda(:\d+)?", name), f"--device must be auto, cpu, cuda or cuda:N, not {name}")
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
-    index = int(name.partition(":")[2] or os.environ.get("LOCAL_RANK", 0))
+    index = int(name.partition(":")[2] or os.environ.get("LOCAL_RANK", "0"))
     require(index < torch.cuda.device_count(), f"--device {name}: this machine has no CUDA device {index}")
     torch.cuda.set_device(index)
     return torch.device("cuda", index)
@@ -35,11 +33,7 @@ def choose_dtype(precision: str, device: torch.device) -> torch.dtype:
 
 
 def describe(device: torch.device) -> str:
-    return (
-        torch.cuda.get_device_name(device)
-        if device.type == "cuda"
-        else f"cpu, {torch.get_num_threads()} threads"
-    )
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else f"cpu, {torch.get_num_threads()} threads"
 
 
 def accelerate(network: Network) -> None:
@@ -51,8 +45,7 @@ def accelerate(network: Network) -> None:
     if not (network.head.is_cuda and network.dtype == torch.bfloat16 and isinstance(network, PatchNetwork)):
         return
     if not (
-        importlib.util.find_spec("triton")
-        and (os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang"))
+        importlib.util.find_spec("triton") and (os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang"))
     ):
         display.note("Training without compilation, which needs Triton and a C compiler.")
         return

@@ -28,9 +28,7 @@ def judged(judge: Judge, grids: np.ndarray, scored: np.ndarray) -> float:
     pairs = []
     for cells, mask in zip(grids, scored, strict=True):
         edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
-        pairs += [
-            (cells.take(range(start - CONTEXT, start), mode="wrap"), cells[start:end]) for start, end in edges
-        ]
+        pairs += [(cells.take(range(start - CONTEXT, start), mode="wrap"), cells[start:end]) for start, end in edges]
     return judge(pairs) / int(scored.sum())
 
 
@@ -40,13 +38,7 @@ def distinct(groups: np.ndarray) -> float:
 
 
 def heal(
-    model: Model,
-    stream: np.ndarray,
-    unigram: np.ndarray,
-    judge: Judge,
-    radius: int,
-    s: Evaluation,
-    update: Update,
+    model: Model, stream: np.ndarray, unigram: np.ndarray, judge: Judge, radius: int, s: Evaluation, update: Update
 ) -> dict[str, Any]:
     """Bomb real text, heal each crater with the rest held still, and judge it beside two references."""
     width, blank, rng = model.settings.width, model.vocabulary.blank, np.random.default_rng([s.seed, radius])
@@ -57,9 +49,7 @@ def heal(
     for start in range(0, s.bombs, GRIDS_AT_ONCE):
         update(start / s.bombs, f"healing radius {radius}")
         part = slice(start, start + GRIDS_AT_ONCE)
-        world = Automaton(
-            model, Grid(healed[part], ~craters[part], blank), replace(s, seed=int(rng.integers(2**32)))
-        )
+        world = Automaton(model, Grid(healed[part], ~craters[part], blank), replace(s, seed=int(rng.integers(2**32))))
         world.fire(s.heal * int(craters[0].sum()))
 
     flat = craters.reshape(s.bombs, -1)
@@ -78,9 +68,7 @@ def heal(
     }
 
 
-def stability(
-    model: Model, stream: np.ndarray, judge: Judge, s: Evaluation, update: Update
-) -> dict[str, Any]:
+def stability(model: Model, stream: np.ndarray, judge: Judge, s: Evaluation, update: Update) -> dict[str, Any]:
     """Follow one grid from blank, beside grids of real text."""
     real = real_grids(stream, 8, model.settings.width, np.random.default_rng(s.seed)).reshape(8, -1)
     world, course = Automaton(model, sampler=s), []

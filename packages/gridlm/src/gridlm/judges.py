@@ -20,19 +20,14 @@ def kneser_ney(stream: np.ndarray, vocabulary: Vocabulary) -> Judge:
 
     def judge(pairs: list[tuple[np.ndarray, np.ndarray]]) -> float:
         scored = np.concatenate([np.arange(len(before) + len(span)) >= len(before) for before, span in pairs])
-        return float(
-            -counts.kneser_ney(np.concatenate([part for pair in pairs for part in pair]))[scored].sum()
-        )
+        return float(-counts.kneser_ney(np.concatenate([part for pair in pairs for part in pair]))[scored].sum())
 
     return judge
 
 
 def pretrained(name: str, vocabulary: Vocabulary, device: torch.device) -> Judge:
     """A model with its own tokenizer. It is charged for each of its tokens that reaches into the span."""
-    require(
-        importlib.util.find_spec("transformers"),
-        f"--judge {name} needs transformers: install the judge extra",
-    )
+    require(importlib.util.find_spec("transformers"), f"--judge {name} needs transformers: install the judge extra")
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
     source, local = (GPT2, False) if name == "gpt2" else (name, True)
@@ -40,24 +35,18 @@ def pretrained(name: str, vocabulary: Vocabulary, device: torch.device) -> Judge
         tokenizer = AutoTokenizer.from_pretrained(source, local_files_only=local)
         model = AutoModelForCausalLM.from_pretrained(source, local_files_only=local).to(device)
     except (OSError, ValueError):
-        raise UserError(
-            f"could not load the judge {name}: pass kneser-ney, gpt2 or a model's folder"
-        ) from None
+        raise UserError(f"could not load the judge {name}: pass kneser-ney, gpt2 or a model's folder") from None
 
     @torch.no_grad()
     def judge(pairs: list[tuple[np.ndarray, np.ndarray]]) -> float:
         total = 0.0
         for before, span in pairs:
-            encoded = tokenizer(
-                vocabulary.decode(np.concatenate([before, span])), return_offsets_mapping=True
-            )
+            encoded = tokenizer(vocabulary.decode(np.concatenate([before, span])), return_offsets_mapping=True)
             start = len(vocabulary.decode(before))
             scored = sum(end > start for _, end in encoded.offset_mapping[1:])
             ids = torch.tensor(encoded.input_ids, device=device)
             logits = model(ids[None], logits_to_keep=scored + 1).logits[0, :-1].float()
-            total += float(
-                torch.nn.functional.cross_entropy(logits, ids[len(ids) - scored :], reduction="sum")
-            )
+            total += float(torch.nn.functional.cross_entropy(logits, ids[len(ids) - scored :], reduction="sum"))
         return total
 
     return judge

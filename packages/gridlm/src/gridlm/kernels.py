@@ -108,9 +108,7 @@ def _square_product(
 ) -> None:  # fmt: skip
     """relu(a bᵀ)², or given those `squares`, a bᵀ times their derivative. Each program takes many tiles."""
     across: tl.constexpr = (N + BN - 1) // BN
-    done = (
-        tl.program_id(0) - PROGRAMS
-    )  # a counter of its own lets a tile's stores overlap the next one's loads
+    done = tl.program_id(0) - PROGRAMS  # a counter of its own lets a tile's stores overlap the next one's loads
     for tile in tl.range(tl.program_id(0), tl.cdiv(M, BM) * across, PROGRAMS, flatten=True):
         m, n = tile // across * BM, tile % across * BN
         total = tl.zeros((BM, BN), tl.float32)
@@ -133,15 +131,8 @@ def _product(a: Tensor, b: Tensor, squares: Tensor | None) -> Tensor:
     out = a.new_empty(len(a), len(b))
     bm, bn, bk = PRODUCT["BM"], PRODUCT["BN"], PRODUCT["BK"]
     programs = torch.cuda.get_device_properties(a.device).multi_processor_count if a.is_cuda else 2
-    tiles = [
-        (a.contiguous(), [bm, bk]),
-        (b.contiguous(), [bn, bk]),
-        (out, [bm, bn // 2]),
-        (squares, [bm, bn // 2]),
-    ]
-    described = [
-        None if tensor is None else TensorDescriptor.from_tensor(tensor, tile) for tensor, tile in tiles
-    ]
+    tiles = [(a.contiguous(), [bm, bk]), (b.contiguous(), [bn, bk]), (out, [bm, bn // 2]), (squares, [bm, bn // 2])]
+    described = [None if tensor is None else TensorDescriptor.from_tensor(tensor, tile) for tensor, tile in tiles]
     _square_product[(programs,)](*described, len(a), len(b), a.shape[1], programs, **PRODUCT)
     return out
 
@@ -182,9 +173,7 @@ def _loss_and_gradient(
     top, total = -float("inf"), 0.0
     for start in range(0, TOKENS, BLOCK):
         tokens = start + tl.arange(0, BLOCK)
-        x = tl.load(logits + tokens, tokens < TOKENS, -float("inf"), eviction_policy="evict_last").to(
-            tl.float32
-        )
+        x = tl.load(logits + tokens, tokens < TOKENS, -float("inf"), eviction_policy="evict_last").to(tl.float32)
         higher = tl.maximum(top, tl.max(x))
         total = total * tl.exp(top - higher) + tl.sum(tl.exp(x - higher))
         top = higher
@@ -199,9 +188,7 @@ def _loss_and_gradient(
 
 class _CrossEntropy(torch.autograd.Function):
     @staticmethod
-    def forward(
-        ctx: Any, hidden: Tensor, head: Tensor, prior: Tensor, targets: Tensor, weights: Tensor
-    ) -> Tensor:
+    def forward(ctx: Any, hidden: Tensor, head: Tensor, prior: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
         logits, losses = ops.logits(hidden, head, prior), torch.empty_like(weights)
         block = min(8192, triton.next_power_of_2(len(head)))
         _loss_and_gradient[(len(hidden),)](

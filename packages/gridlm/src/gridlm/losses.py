@@ -54,9 +54,7 @@ def backward(network: Network, stream: np.ndarray, step: int, team: Team) -> Ten
 
 def held_out(network: Network, stream: np.ndarray) -> Batch:
     batch = network.examples(stream, network.settings.val_examples, np.random.default_rng(HELD_OUT_SEED))
-    if isinstance(
-        network, WalkerNetwork
-    ):  # score only the cell underfoot, with or without the neighbour loss
+    if isinstance(network, WalkerNetwork):  # score only the cell underfoot, with or without the neighbour loss
         batch = batch.only(batch.rows % network.predictions == 0)
     return batch
 
@@ -66,9 +64,7 @@ def mean_loss(network: Network, batch: Batch) -> float:
     """Nats per scored cell."""
     training, s = network.training, network.settings
     network.eval()
-    total = sum(
-        network.loss(part, batch.weights.sum()) for part in split(batch, min(s.micro_batch, 2 * s.batch))
-    )
+    total = sum(network.loss(part, batch.weights.sum()) for part in split(batch, min(s.micro_batch, 2 * s.batch)))
     network.train(training)
     return float(total)
 

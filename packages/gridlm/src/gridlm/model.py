@@ -29,9 +29,7 @@ class Model:
         return self.network.settings
 
     def snapshot(self) -> Snapshot:
-        weights = {
-            f"weights/{name}": value.cpu().numpy() for name, value in self.network.state_dict().items()
-        }
+        weights = {f"weights/{name}": value.cpu().numpy() for name, value in self.network.state_dict().items()}
         source = json.dumps([self.vocabulary.kind, self.vocabulary.source]).encode()
         return Snapshot({**weights, "weights/vocabulary": np.frombuffer(source, np.uint8)})
 

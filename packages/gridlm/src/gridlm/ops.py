@@ -23,7 +23,12 @@ def split_heads(qkv: Tensor, heads: int) -> tuple[Tensor, ...]:
 def attention(qkv: Tensor, heads: int, bias: Tensor | None) -> Tensor:
     """[batch, length, 3 × dim] to [batch, length, dim]; `bias` is [1, heads, length, length]."""
     query, key, value = split_heads(qkv, heads)
-    return F.scaled_dot_product_attention(query, key, value, bias).transpose(1, 2).flatten(2)
+    if qkv.is_cpu and qkv.requires_grad:  # the fused kernel's backward pass is three times slower there
+        scores = (query * query.shape[-1] ** -0.5) @ key.mT
+        mixed = (scores if bias is None else scores + bias).softmax(-1) @ value
+    else:
+        mixed = F.scaled_dot_product_attention(query, key, value, bias)
+    return mixed.transpose(1, 2).flatten(2)
 
 
 def feed_forward(x: Tensor, up: Tensor, down: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from gridlm.transformer import Network
 
 MOMENTUM = 0.95
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Keller Jordan's quintic
-ADAM_RATES = {"embedding": 10.0, "slots": 3.0, "moves": 3.0, "head": 0.4, "look": 0.3, "aim": 0.3}
+ADAM_RATES = {"embedding": 10.0, "slots": 3.0, "moves": 3.0, "head": 1.0, "look": 0.3, "aim": 0.3}
 """Relative to Muon's rate. The head's is for a width of 128, and falls as the width grows."""
 
 
@@ -33,9 +33,7 @@ class Optimiser:
         self.network, s = network, network.settings
         names = [name for name, _ in network.blocks[0].named_parameters()]
         self.stacks = {name: [getattr(block, name) for block in network.blocks] for name in names}
-        self.momenta = {
-            name: torch.zeros_like(torch.stack(stack).detach()) for name, stack in self.stacks.items()
-        }
+        self.momenta = {name: torch.zeros_like(torch.stack(stack).detach()) for name, stack in self.stacks.items()}
         groups = []
         for name, weight in network.named_parameters(recurse=False):
             share = ADAM_RATES[name] * (128 / s.dim if name == "head" else 1)
@@ -54,9 +52,7 @@ class Optimiser:
             update = orthogonalise(gradient.lerp_(momentum, MOMENTUM).to(self.network.dtype))
             rows, columns = update.shape[1:]
             torch._foreach_mul_(weights, 1 - rate * self.network.settings.weight_decay)
-            torch._foreach_add_(
-                weights, gradient.copy_(update).unbind(), alpha=-rate * max(1, rows / columns) ** 0.5
-            )
+            torch._foreach_add_(weights, gradient.copy_(update).unbind(), alpha=-rate * max(1, rows / columns) ** 0.5)
         self.network.zero_grad()
 
     def state(self) -> dict[str, np.ndarray]:

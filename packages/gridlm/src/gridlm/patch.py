@@ -1,5 +1,6 @@
 """v3: a bidirectional transformer that predicts the blank cells of a diamond, and its automaton."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -23,9 +24,7 @@ class PatchNetwork(Network):
         super().__init__(settings, blank)
         self.offsets = diamond(settings.radius)
         self.centre = len(self.offsets) // 2
-        self.slots = nn.Parameter(
-            torch.randn(len(self.offsets), settings.dim) * (0.2 if settings.geometric else 1)
-        )
+        self.slots = nn.Parameter(torch.randn(len(self.offsets), settings.dim) * (0.2 if settings.geometric else 1))
         self.register_buffer("bias", nearness(self.offsets, settings.heads) if settings.geometric else None)
 
     def examples(self, stream: np.ndarray, count: int, rng: np.random.Generator, seam: bool = True) -> Batch:
@@ -37,9 +36,7 @@ class PatchNetwork(Network):
         width, others = self.settings.width, len(self.offsets) - 1
         starts = rng.integers(len(stream), size=(count, 1))
         inside = around(rng.integers(width * width, size=count), self.offsets, width, width)
-        text = stream[(starts + (inside if seam else self.offsets @ (width, 1))) % len(stream)].astype(
-            np.int64
-        )
+        text = stream[(starts + (inside if seam else self.offsets @ (width, 1))) % len(stream)].astype(np.int64)
 
         half = rng.integers(others + 1, size=(count + 1) // 2)
         hidden = np.stack([half, others - half], 1).reshape(-1, 1)[:count]
@@ -51,9 +48,7 @@ class PatchNetwork(Network):
     def hidden(self, inputs: Tensor, rows: Tensor) -> Tensor:
         bias = None if self.bias is None else self.bias.to(self.dtype)
         attend = partial(self.heavy.attention, heads=self.settings.heads, bias=bias)
-        return self.transform(
-            F.embedding(inputs, self.embedding) + self.slots, [attend] * len(self.blocks), rows
-        )
+        return self.transform(F.embedding(inputs, self.embedding) + self.slots, [attend] * len(self.blocks), rows)
 
     def centre_logits(self, patches: np.ndarray) -> Tensor:
         """What belongs in the middle of each patch [n, slots], whatever is there now."""
@@ -63,27 +58,37 @@ class PatchNetwork(Network):
         return self.logits(self.hidden(self.tensor(patches), self.tensor(rows)))
 
     def events(self, grid: Grid, choose: Choose, rng: np.random.Generator, walkers: int) -> Events:
-        def fire(count: int) -> None:
-            stack = grid.pinned.reshape(-1, grid.shape[0] * grid.shape[1])
-            free = [
-                np.flatnonzero(~pinned) + i * pinned.size
-                for i, pinned in enumerate(stack)
-                if not pinned.all()
-            ]
-            at_once = max(1, EVENTS_PLANNED // len(stack))
-            for done in range(0, count if free else 0, at_once):
-                sites = np.concatenate([rng.choice(choices, min(at_once, count - done)) for choices in free])
-                self.fire(grid, sites, rng.random(len(sites)), choose)
+        return PatchEvents(self, grid, choose, rng)
 
-        return fire
+    def view(self, grid: Grid, site: int) -> tuple[np.ndarray, Tensor]:
+        reads = around(np.array([site]), self.offsets, *grid.shape)
+        return reads[0], self.centre_logits(grid.cells.take(reads))
 
-    def fire(self, grid: Grid, sites: np.ndarray, draws: np.ndarray, choose: Choose) -> None:
+
+class PatchEvents:
+    """Events at sites drawn uniformly from those that are not pinned."""
+
+    walkers = np.zeros(0, np.int64)
+
+    def __init__(self, network: PatchNetwork, grid: Grid, choose: Choose, rng: np.random.Generator) -> None:
+        self.network, self.grid, self.choose, self.rng = network, grid, choose, rng
+
+    def __call__(self, count: int) -> Iterator[int]:
+        stack = self.grid.pinned.reshape(-1, self.grid.shape[0] * self.grid.shape[1])
+        free = [np.flatnonzero(~pinned) + i * pinned.size for i, pinned in enumerate(stack) if not pinned.all()]
+        at_once = max(1, EVENTS_PLANNED // len(stack))
+        for done in range(0, count if free else 0, at_once):
+            sites = np.concatenate([self.rng.choice(choices, min(at_once, count - done)) for choices in free])
+            yield from self.at(sites, self.rng.random(len(sites)))
+
+    def at(self, sites: np.ndarray, draws: np.ndarray) -> Iterator[int]:
         """Fire events in batches, with the result of firing them one at a time in the order given."""
-        cells, reads = grid.cells.reshape(-1), around(sites, self.offsets, *grid.shape)
+        cells, reads = self.grid.cells, around(sites, self.network.offsets, *self.grid.shape)
         for level in levels(sites, reads, cells.size):
             for start in range(0, len(level), EVENTS_IN_A_PASS):
                 now = level[start : start + EVENTS_IN_A_PASS]
-                cells[sites[now]] = choose(self.centre_logits(cells[reads[now]]), draws[now])
+                self.grid.write(sites[now], self.choose(self.network.centre_logits(cells.take(reads[now])), draws[now]))
+                yield len(now)
 
 
 def levels(sites: np.ndarray, reads: np.ndarray, size: int) -> list[np.ndarray]:

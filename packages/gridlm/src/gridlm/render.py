@@ -87,9 +87,7 @@ class Painter:
         boxes = np.stack([self.tiles[token] for token in tokens])[places] + SHADES * grounds[..., None, None]
         pixels = boxes.transpose(0, 2, 1, 3).reshape(len(cells) * ROW, -1)
         if caption:
-            pixels = np.vstack(
-                [_lettering(caption, pixels.shape[1], CAPTION, False) + SHADES * HEATS, pixels]
-            )
+            pixels = np.vstack([_lettering(caption, pixels.shape[1], CAPTION, False) + SHADES * HEATS, pixels])
         image = Image.fromarray(pixels)
         image.putpalette(self.palette)
         return image
@@ -103,6 +101,4 @@ def save_png(picture: Image.Image, path: Path) -> None:
 def save_gif(pictures: Iterable[Image.Image], milliseconds: list[int], path: Path) -> None:
     first = next(pictures := iter(pictures))
     with atomic(path) as file:
-        first.save(
-            file, "GIF", save_all=True, append_images=pictures, duration=milliseconds, loop=0, optimize=False
-        )
+        first.save(file, "GIF", save_all=True, append_images=pictures, duration=milliseconds, loop=0, optimize=False)

@@ -1,9 +1,9 @@
 """Every setting of gridlm, and the write-up's versions as named values of them."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Literal
 
-from shared.corpus import CorpusSettings, locate
+from shared.corpus import CorpusSettings
 from shared.errors import require, require_positive, require_range
 
 COMMAND = "gridlm-train"
@@ -51,7 +51,7 @@ class Settings(CorpusSettings):
     """Patches or walks in a step, over all processes."""
     micro_batch: int = 512
     """The most in one pass; a larger batch accumulates its gradient. Lower it to save memory."""
-    learning_rate: float = 0.01
+    learning_rate: float = 0.015
     """Muon's, for the blocks. AdamW's for the rest is in proportion."""
     weight_decay: float = 0.01
     dropout: float = 0.0
@@ -78,10 +78,7 @@ class Settings(CorpusSettings):
         require_range(self, "history", 2, 4096)
         require_range(self, "vocabulary", 256 if self.tokenizer == "bpe" else 2, 65_000)
         require_range(self, "width", 3, LONGEST_SIDE)
-        require(
-            self.width >= self.span,
-            f"--width {self.width} is smaller than the patch, {self.span} cells across",
-        )
+        require(self.width >= self.span, f"--width {self.width} is smaller than the patch, {self.span} cells across")
         require(self.dim % self.heads == 0, f"--dim {self.dim} must be a multiple of --heads {self.heads}")
 
     @property
@@ -89,16 +86,21 @@ class Settings(CorpusSettings):
         """Cells across what one event reads."""
         return 2 * self.radius + 1 if self.model == "patch" else 3
 
-    def located(self) -> Self:
-        paths = {name: getattr(self, name) for name in ("tokenizer_folder", "init_from")}
-        return replace(super().located(), **{name: locate(path) for name, path in paths.items() if path})
-
 
 SHAPE = "model tokenizer vocabulary radius history layers dim heads geometric neighbour_loss".split()
 """The settings that a trained model's weights depend on."""
-MAY_CHANGE = (
-    "seconds steps data val_data test_data device precision compile micro_batch learning_rate".split()
-)
+MAY_CHANGE = [
+    "seconds",
+    "steps",
+    "data",
+    "val_data",
+    "test_data",
+    "device",
+    "precision",
+    "compile",
+    "micro_batch",
+    "learning_rate",
+]
 """The settings that a resumed run may be given anew."""
 
 _v1 = Settings(

@@ -72,18 +72,13 @@ def show(model: Model, s: Show, out: Path) -> dict[str, str]:
     height, width = s.size or (model.settings.width,) * 2
     world = Automaton(model, Grid.empty(height, width, vocabulary.blank), s)
     require_memory(
-        world.area * painter.width * render.ROW * (2 * FRAMES if s.gif else 4),
-        "pass --no-gif or a smaller --size",
+        world.area * painter.width * render.ROW * (2 * FRAMES if s.gif else 4), "pass --no-gif or a smaller --size"
     )
     world.plant(s.prompt, *s.prompt_at, s.pin)
 
     film, texts = [], {}
     with ExitStack() as stack:
-        live = (
-            stack.enter_context(Live(console=display.out, transient=True))
-            if display.out.is_terminal
-            else None
-        )
+        live = stack.enter_context(Live(console=display.out, transient=True)) if display.out.is_terminal else None
         bar = None if live else stack.enter_context(display.Progress("gridlm-run"))
         for frame in frames(world, s):
             film.append(frame)
@@ -96,12 +91,8 @@ def show(model: Model, s: Show, out: Path) -> dict[str, str]:
                 texts[frame.stage] = render.as_text(frame.cells, vocabulary)
                 with atomic(out / f"{frame.stage}.txt") as file:
                     file.write(texts[frame.stage].encode() + b"\n")
-                render.save_png(
-                    painter.picture(frame.cells, frame.heat, frame.caption), out / f"{frame.stage}.png"
-                )
+                render.save_png(painter.picture(frame.cells, frame.heat, frame.caption), out / f"{frame.stage}.png")
     if s.gif:
         pictures = (painter.picture(frame.cells, frame.heat, frame.caption) for frame in film)
-        render.save_gif(
-            pictures, [140 if frame.stage.endswith("ing") else 1500 for frame in film], out / "healing.gif"
-        )
+        render.save_gif(pictures, [140 if frame.stage.endswith("ing") else 1500 for frame in film], out / "healing.gif")
     return texts

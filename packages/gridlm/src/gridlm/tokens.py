@@ -48,7 +48,7 @@ class Vocabulary:
             hidden = iter(byte for byte in range(256) if byte not in spelling)
             to_byte = {code: code if code < 256 else next(hidden) for code in spelling}
             ids = self._bpe.get_vocab()
-            self.pieces = [token.translate(to_byte).encode("latin-1") for token in sorted(ids, key=ids.get)]
+            self.pieces = [token.translate(to_byte).encode("latin-1") for token in sorted(ids, key=ids.__getitem__)]
             self.separator = "<|endoftext|>" if "<|endoftext|>" in ids else "\n"
         self.blank = len(self.pieces)
 
@@ -68,14 +68,9 @@ class Vocabulary:
             del counts[UNKNOWN]
             return cls("chars", "".join(char for char, _ in counts.most_common(settings.vocabulary)))
         bpe = tokenizers.Tokenizer(models.BPE())
-        bpe.pre_tokenizer, bpe.decoder = (
-            pre_tokenizers.ByteLevel(add_prefix_space=False),
-            decoders.ByteLevel(),
-        )
+        bpe.pre_tokenizer, bpe.decoder = (pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel())
         alphabet = pre_tokenizers.ByteLevel.alphabet()
-        trainer = trainers.BpeTrainer(
-            vocab_size=settings.vocabulary, initial_alphabet=alphabet, show_progress=False
-        )
+        trainer = trainers.BpeTrainer(vocab_size=settings.vocabulary, initial_alphabet=alphabet, show_progress=False)
         bpe.train_from_iterator(text.head(FITTED_ON).documents(), trainer)
         return cls("bpe", bpe.to_str())
 
@@ -93,9 +88,7 @@ class Vocabulary:
         text = clean(text).encode(errors="replace").decode()
         ids = self.encode(text)
         if self.unknown is not None and self.unknown in ids:
-            raise UserError(
-                f"{text[int(np.argmax(ids == self.unknown))]!r} is not in this model's vocabulary"
-            )
+            raise UserError(f"{text[int(np.argmax(ids == self.unknown))]!r} is not in this model's vocabulary")
         return ids
 
     def decode(self, ids: np.ndarray, blank: str = "") -> str:

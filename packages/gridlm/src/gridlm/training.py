@@ -31,7 +31,7 @@ def train(settings: Settings, out: Path | str | None = None, resume: bool = Fals
 
     Under torchrun only the first process writes the run; the others return an empty result.
     """
-    s = settings.located()
+    s = corpus.located(settings, "tokenizer_folder", "init_from")
     device = hardware.choose_device(s.device)
     if s.init_from and not resume:
         parent = stored_settings(Path(s.init_from, "config.json"), COMMAND, Settings)
@@ -52,8 +52,7 @@ def train(settings: Settings, out: Path | str | None = None, resume: bool = Fals
     network, stream = model.network, model.vocabulary.stream(text.train)
     cells = s.width * s.width
     require(
-        len(stream) >= cells,
-        f"{text.name} is too short: {len(stream):,} training tokens, and a grid takes {cells:,}",
+        len(stream) >= cells, f"{text.name} is too short: {len(stream):,} training tokens, and a grid takes {cells:,}"
     )
     unigram = frequencies(stream, network.blank)
     if not resumed and not s.init_from:
@@ -63,9 +62,7 @@ def train(settings: Settings, out: Path | str | None = None, resume: bool = Fals
     facts = {"corpus": text.name, "corpus_hash": text.digest, "device": hardware.describe(device)}
 
     with teams.join(device) as team:
-        require(
-            s.batch % team.size == 0, f"--batch {s.batch} must be a multiple of the {team.size} processes"
-        )
+        require(s.batch % team.size == 0, f"--batch {s.batch} must be a multiple of the {team.size} processes")
         opened = Run.start(COMMAND, s, facts, out, resume=resume, may_change=MAY_CHANGE)
         with opened if team.rank == 0 else nullcontext() as run:
             parameters = sum(weight.numel() for weight in network.parameters())
@@ -126,9 +123,7 @@ def _fit(
             optimiser.step(s.learning_rate * warm_then_cool(step, loop.progress, WARM_STEPS, COOL_SHARE))
             if step % STEPS_BETWEEN_READINGS == 0:
                 loop.require_finite(reading := float(loss))
-                loop.status = (
-                    f"step {step:,}  loss {reading:.2f}  best validation {state['best_loss'] or math.nan:.3f}"
-                )
+                loop.status = f"step {step:,}  loss {reading:.2f}  best validation {state['best_loss'] or math.nan:.3f}"
                 if run:
                     run.log({"step": step, "elapsed_s": loop.elapsed, "loss": reading})
         if run:
@@ -147,6 +142,5 @@ def _check_memory(s: Settings, device: torch.device) -> None:
         each_pass += min(s.batch, s.micro_batch) * length * 6 * tokens
     require_memory(20 * weights + each_pass, "lower --micro-batch, --dim or --layers", total)
     require_memory(
-        max(s.batch, s.val_examples) * (200 * length + 24 * s.width**2 * (s.model == "walker")),
-        "lower --batch",
+        max(s.batch, s.val_examples) * (200 * length + 24 * s.width**2 * (s.model == "walker")), "lower --batch"
     )

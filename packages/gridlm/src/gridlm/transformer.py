@@ -5,7 +5,7 @@ The logits sit on a fixed unigram prior, so an untrained network is exactly the 
 The last feed-forward and the output layer run only on the rows that are scored.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
 from typing import Any, NamedTuple, Protocol
 
@@ -41,8 +41,13 @@ class Batch(NamedTuple):
 
 
 class Events(Protocol):
-    def __call__(self, count: int) -> None:
-        """Fire `count` events on each grid."""
+    """A model's rule, bound to a grid."""
+
+    walkers: np.ndarray
+    """The sites where walkers stand."""
+
+    def __call__(self, count: int) -> Iterator[int]:
+        """Fire `count` events on each grid, yielding each batch's size. The grid may be edited between batches."""
 
 
 class Block(nn.Module):
@@ -67,7 +72,7 @@ class Block(nn.Module):
 
 
 class Network(nn.Module):
-    """A kind of model supplies `examples`, `hidden` and `events`; all else is common."""
+    """A kind of model supplies `examples`, `hidden`, `events` and `view`; all else is common."""
 
     prior: Tensor
 
@@ -95,6 +100,10 @@ class Network(nn.Module):
         """Bind the rule to a grid."""
         raise NotImplementedError
 
+    def view(self, grid: Grid, site: int) -> tuple[np.ndarray, Tensor]:
+        """The sites that an event here reads, and its logits [1, tokens] from those alone."""
+        raise NotImplementedError
+
     def tensor(self, array: np.ndarray) -> Tensor:
         """Send an array to the device without waiting for the work queued there."""
         host = torch.from_numpy(np.ascontiguousarray(array))
@@ -102,13 +111,12 @@ class Network(nn.Module):
 
     def transform(self, x: Tensor, attends: Sequence[Attend], rows: Tensor) -> Tensor:
         """Run embedded inputs [batch, length, dim] through the blocks, each with its own attention."""
-        x, update = F.dropout(x.to(self.dtype), self.settings.dropout, self.training), None
+        x = F.dropout(x.to(self.dtype), self.settings.dropout, self.training)
+        update: Any = None
         for block, attend in zip(self.blocks, attends, strict=True):
             # Compiled blocks are for training's fixed shapes only.
             run = block if self.training else block.forward
-            x, update = run(
-                x, update, attend, self.heavy.feed_forward, rows if block is self.blocks[-1] else None
-            )
+            x, update = run(x, update, attend, self.heavy.feed_forward, rows if block is self.blocks[-1] else None)
         return ops.norm(x + update)
 
     @property

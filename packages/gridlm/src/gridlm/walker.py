@@ -5,6 +5,7 @@ trains on grids that are partly blank, and is scored only on cells that its walk
 Position is a bias by age within a band of `history` steps, which makes a key-value cache exact.
 """
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -82,6 +83,10 @@ class WalkerNetwork(Network):
     def events(self, grid: Grid, choose: Choose, rng: np.random.Generator, walkers: int) -> Events:
         return Walkers(self, grid, choose, rng, walkers)
 
+    def view(self, grid: Grid, site: int) -> tuple[np.ndarray, Tensor]:
+        reads = around(np.array(site), STEPS, *grid.shape)
+        return reads, Memory(self, 1).logits(np.append(grid.cells.take(reads), ARRIVED)[None])
+
 
 class Memory:
     """The keys and values of the last `history` steps of several walks, in a ring."""
@@ -105,9 +110,7 @@ class Memory:
             return mixed.transpose(1, 2).flatten(2)
 
         x = network.embed(network.tensor(inputs[:, None]))
-        states = network.transform(
-            x, [partial(attend, ring) for ring in self.rings], self.index[: len(inputs)]
-        )
+        states = network.transform(x, [partial(attend, ring) for ring in self.rings], self.index[: len(inputs)])
         self.step += 1
         return network.logits(ops.linear(states, network.aim[: s.dim]))
 
@@ -115,36 +118,29 @@ class Memory:
 class Walkers:
     """Walkers that step together and meet only through the grid. They keep off pinned cells."""
 
-    def __init__(
-        self, network: WalkerNetwork, grid: Grid, choose: Choose, rng: np.random.Generator, each: int
-    ) -> None:
+    def __init__(self, network: WalkerNetwork, grid: Grid, choose: Choose, rng: np.random.Generator, each: int) -> None:
         self.grid, self.choose, self.rng, self.each, self.owed = grid, choose, rng, each, 0
         self.area = grid.shape[0] * grid.shape[1]
-        self.sites = np.repeat(np.arange(0, grid.cells.size, self.area), each)
-        self.moves = np.full(len(self.sites), ARRIVED)
-        self.memory = Memory(network, len(self.sites))
-        self.drop(np.arange(len(self.sites)))
+        self.walkers = np.repeat(np.arange(0, grid.cells.size, self.area), each)
+        self.moves = np.full(len(self.walkers), ARRIVED)
+        self.memory = Memory(network, len(self.walkers))
+        self.drop(np.arange(len(self.walkers)))
 
     def drop(self, walkers: np.ndarray) -> None:
         """Put walkers on random free cells of their own grids."""
         for walker in walkers:
-            first = self.sites[walker] // self.area * self.area
+            first = self.walkers[walker] // self.area * self.area
             free = np.flatnonzero(~self.grid.pinned.reshape(-1)[first : first + self.area])
-            self.sites[walker], self.moves[walker] = (
-                first + (self.rng.choice(free) if len(free) else 0),
-                ARRIVED,
-            )
+            self.walkers[walker], self.moves[walker] = (first + (self.rng.choice(free) if len(free) else 0), ARRIVED)
 
-    def __call__(self, count: int) -> None:
-        cells, pinned = self.grid.cells.reshape(-1), self.grid.pinned.reshape(-1)
+    def __call__(self, count: int) -> Iterator[int]:
         self.owed += count
         while self.owed > 0:
             self.owed -= self.each
-            beside = around(self.sites, STEPS, *self.grid.shape)
-            logits = self.memory.logits(np.column_stack([cells[beside], self.moves]))
-            tokens = self.choose(logits, self.rng.random(len(self.sites)))
-            free = ~pinned[self.sites]
-            cells[self.sites[free]] = tokens[free]
-            self.moves = (self.rng.random(beside.shape) - pinned[beside]).argmax(1)
-            self.sites = beside[np.arange(len(beside)), self.moves]
-            self.drop(np.flatnonzero(pinned[self.sites]))
+            beside = around(self.walkers, STEPS, *self.grid.shape)
+            logits = self.memory.logits(np.column_stack([self.grid.cells.take(beside), self.moves]))
+            self.grid.write(self.walkers, self.choose(logits, self.rng.random(len(self.walkers))))
+            self.moves = (self.rng.random(beside.shape) - self.grid.pinned.take(beside)).argmax(1)
+            self.walkers = beside[np.arange(len(beside)), self.moves]
+            self.drop(np.flatnonzero(self.grid.pinned.take(self.walkers)))
+            yield len(self.walkers)

@@ -1,7 +1,7 @@
 """The cells of a sweep. Each is a pure function of its settings and the text, so it can run anywhere."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -38,9 +38,7 @@ class Splits:
         held_out = (text.head(s.eval_chars).read() for text in (corpus.val, corpus.test))
         splits = cls(alphabet, *map(alphabet.encode, (train, *held_out)))
         enough = len(splits.train.ids) >= FEWEST_SYMBOLS and len(alphabet.codes) > 1
-        require(
-            enough, f"{corpus.name} gives under {FEWEST_SYMBOLS} training symbols of --alphabet {s.alphabet}"
-        )
+        require(enough, f"{corpus.name} gives under {FEWEST_SYMBOLS} training symbols of --alphabet {s.alphabet}")
         return splits
 
 
@@ -80,9 +78,7 @@ class TroupeCell:
             "damage": stages[0].damage(text.train.ids, s.washout, 16, 16, rng).tolist(),
         }
         best = min(fitted, key=lambda name: scores[name]["val_bpc"])
-        troupe = Troupe(
-            self.beta, best, self.seed, **{field.name: getattr(s, field.name) for field in fields(Recipe)}
-        )
+        troupe = Troupe(self.beta, best, self.seed, **{field.name: getattr(s, field.name) for field in fields(Recipe)})
         troupe.alphabet_, troupe.ensemble_ = text.alphabet, fitted[best]
         return row | scores, troupe.snapshot()
 
@@ -99,7 +95,9 @@ class EchoCell:
     def run(self, s: Sweep, text: Splits, show: Show = lambda _: None) -> Outcome:
         rng = np.random.default_rng(self.seed)
         stage = Echo(self.units, len(text.alphabet), self.radius, s.echo_leak, s.echo_input, rng)
-        return asdict(self) | _fit_and_score([stage], self.seed, s, text, show)[0], None
+        return asdict(self) | _fit_and_score([stage], self.seed, replace(s, learning_rate=s.echo_rate), text, show)[
+            0
+        ], None
 
 
 def baselines(text: Splits) -> dict[str, dict[str, float]]:
@@ -108,12 +106,7 @@ def baselines(text: Splits) -> dict[str, dict[str, float]]:
 
     def scores(model: Callable[..., np.ndarray], *options: float) -> dict[str, float]:
         splits = {"val_bpc": text.val, "test_bpc": text.test}
-        return {
-            key: bits_per_character(model(part.ids, *options), part.characters)
-            for key, part in splits.items()
-        }
+        return {key: bits_per_character(model(part.ids, *options), part.characters) for key, part in splits.items()}
 
-    additive = {
-        f"{n}-gram": scores(counts.additive, n, counts.best_constant(text.val.ids, n)) for n in (3, 4, 5)
-    }
+    additive = {f"{n}-gram": scores(counts.additive, n, counts.best_constant(text.val.ids, n)) for n in (3, 4, 5)}
     return additive | {"kneser-ney": scores(counts.kneser_ney)}

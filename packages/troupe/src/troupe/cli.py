@@ -10,9 +10,7 @@ from shared.files import write_json
 from shared.runs import fresh_folder
 from troupe.settings import COMMAND, PRESETS, Crystal
 
-Run = Annotated[
-    Path, tyro.conf.Positional, tyro.conf.arg(metavar="RUN", help="A sweep's folder, or a saved troupe.")
-]
+Run = Annotated[Path, tyro.conf.Positional, tyro.conf.arg(metavar="RUN", help="A sweep's folder, or a saved troupe.")]
 
 
 @cli.command

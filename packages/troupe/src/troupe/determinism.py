@@ -52,15 +52,10 @@ def measure(classes: np.ndarray, state: np.ndarray) -> dict[str, float]:
 
 def _cell(s: Crystal, ids: np.ndarray, beta: float, skip: int, suffixes: list[np.ndarray]) -> dict[str, Any]:
     actors, rng = Actors(s, beta, np.random.default_rng([s.seed, 0])), np.random.default_rng([s.seed, 0, 2])
-    spread, moods = (
-        actors.damage(ids, s.washout, 1, 512, rng)[0],
-        states(actors, ids, s.stretch, s.washout)[skip:],
-    )
+    spread, moods = (actors.damage(ids, s.washout, 1, 512, rng)[0], states(actors, ids, s.stretch, s.washout)[skip:])
     state = _numbered(moods)
     apart = float(
-        (moods[rng.integers(len(moods), size=2000)] != moods[rng.integers(len(moods), size=2000)])
-        .sum(1)
-        .mean()
+        (moods[rng.integers(len(moods), size=2000)] != moods[rng.integers(len(moods), size=2000)]).sum(1).mean()
     )
     depths = [
         {
@@ -88,13 +83,11 @@ def crystal(settings: Crystal) -> dict[str, Any]:
     s, source = settings, corpus.load(settings)
     text, skip = source.train.read(), s.washout + s.depth + 1
     ids = Alphabet.fit(text, s.alphabet).encode(text).ids[: skip + s.samples]
-    require(
-        len(ids) >= skip + 100, f"{source.name} is too short: the crystal needs {skip + 100} training symbols"
-    )
+    require(len(ids) >= skip + 100, f"{source.name} is too short: the crystal needs {skip + 100} training symbols")
     require_memory(2.5 * len(ids) * s.actors, "use fewer --samples or --actors")
     windows = np.lib.stride_tricks.sliding_window_view(ids, s.depth)[skip - s.depth - 1 : -1]
     suffixes = [_numbered(windows[:, -depth:]) for depth in range(1, s.depth + 1)]
-    cells = []
+    cells: list[dict[str, Any]] = []
     with display.Progress("troupe-crystal") as bar:
         for beta in s.betas:
             bar.update(len(cells) / len(s.betas), f"β {beta}")

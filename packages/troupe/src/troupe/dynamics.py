@@ -38,9 +38,7 @@ def _step(
 
 
 @kernel
-def _hear(
-    state: np.ndarray, symbols: np.ndarray, wanted: np.ndarray, rules: tuple, features: np.ndarray
-) -> np.ndarray:
+def _hear(state: np.ndarray, symbols: np.ndarray, wanted: np.ndarray, rules: tuple, features: np.ndarray) -> np.ndarray:
     """Step, and list each wanted lane's off-home moods in `features`. Returns where each list starts."""
     wiring, keys, threshold, moods, kept = rules
     now, after = state[0], state[1]
@@ -101,13 +99,9 @@ class Actors:
         twin[who] = (twin[who] + rng.integers(1, self.moods, size=LANES)) % self.moods
         return twin
 
-    def damage(
-        self, ids: np.ndarray, washout: int, steps: int, trials: int, rng: np.random.Generator
-    ) -> np.ndarray:
+    def damage(self, ids: np.ndarray, washout: int, steps: int, trials: int, rng: np.random.Generator) -> np.ndarray:
         """The mean number of actors that differ [steps] after one is flipped. The first is the Derrida spread."""
-        heard = ids.take(
-            rng.integers(len(ids), size=LANES) + np.arange(washout + steps * trials)[:, None], mode="wrap"
-        )
+        heard = ids.take(rng.integers(len(ids), size=LANES) + np.arange(washout + steps * trials)[:, None], mode="wrap")
         state, differing = self.start(), np.zeros(steps)
         self.advance(state, heard[:washout])
         for trial in heard[washout:].reshape(trials, steps, 1, LANES):
@@ -130,7 +124,4 @@ def annealed_spread(cast: Cast, beta: float) -> float:
 def companies(recipe: Recipe, beta: float, seed: int) -> list[Actors]:
     """The troupes that a seed gives. At every setting of the dial they have the same wiring."""
     size = recipe.actors // recipe.companies
-    return [
-        Actors(recipe, beta, np.random.default_rng([seed, number]), size)
-        for number in range(recipe.companies)
-    ]
+    return [Actors(recipe, beta, np.random.default_rng([seed, number]), size) for number in range(recipe.companies)]

@@ -9,9 +9,7 @@ LINKS = 10
 
 
 @kernel
-def _hear(
-    state: np.ndarray, symbols: np.ndarray, wanted: np.ndarray, weights: tuple, values: np.ndarray
-) -> None:
+def _hear(state: np.ndarray, symbols: np.ndarray, wanted: np.ndarray, weights: tuple, values: np.ndarray) -> None:
     sources, links, inputs, leak = weights
     now, after, drive, sample = state[0], state[1], np.zeros(LANES, np.float32), 0
     for t in range(len(symbols)):
@@ -22,11 +20,7 @@ def _hear(
             for k in range(LINKS):
                 x = x + load(now, sources[unit, k] * LANES, LANES) * links[unit, k]
             grown = exp(where_below(x, 10, x, 10) * 2)
-            store(
-                after,
-                unit * LANES,
-                load(now, unit * LANES, LANES) * (1 - leak) + (grown - 1) / (grown + 1) * leak,
-            )
+            store(after, unit * LANES, load(now, unit * LANES, LANES) * (1 - leak) + (grown - 1) / (grown + 1) * leak)
         now, after = after, now
         lanes = np.flatnonzero(wanted[t])
         for first in range(0, len(links), 64):  # transposed a block at a time, which stays in the cache
@@ -58,11 +52,5 @@ class Echo:
 
     def hear(self, state: np.ndarray, symbols: np.ndarray, wanted: np.ndarray) -> Rows:
         values = np.empty((int(wanted.sum()), self.size), np.float32)
-        _hear(
-            state,
-            np.ascontiguousarray(symbols),
-            wanted,
-            (self.sources, self.links, self.inputs, self.leak),
-            values,
-        )
+        _hear(state, np.ascontiguousarray(symbols), wanted, (self.sources, self.links, self.inputs, self.leak), values)
         return Rows(np.arange(len(values) + 1) * self.size, None, values.ravel())

@@ -32,9 +32,7 @@ class Ensemble:
 
     def logits(self, ids: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Places in a text and the logits [places, symbols] for the symbols there, a chunk at a time."""
-        streams = [
-            Stream(stage, ids, self.recipe.stretch, self.recipe.washout).chunks() for stage in self.stages
-        ]
+        streams = [Stream(stage, ids, self.recipe.stretch, self.recipe.washout).chunks() for stage in self.stages]
         for chunks in zip(*streams, strict=True):
             each = [linear.logits(chunk.rows) for linear, chunk in zip(self.linears, chunks, strict=True)]
             yield chunks[0].places, np.mean(each, 0)
@@ -56,9 +54,7 @@ def check_memory(features: int, companies: int, symbols: int, readouts: Sequence
     """`features` are those of one company."""
     weights = companies * features * -(-symbols // WIDE) * WIDE * 4
     gram = 16 * features**2 * min(companies, os.cpu_count() or 1) if "ridge" in readouts else 0
-    require_memory(
-        4 * weights + gram, "use --readouts logistic" if gram > weights else "use fewer --actors or --moods"
-    )
+    require_memory(4 * weights + gram, "use --readouts logistic" if gram > weights else "use fewer --actors or --moods")
 
 
 def fit(

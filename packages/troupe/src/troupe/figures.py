@@ -25,14 +25,10 @@ SPREAD = "Derrida spread"
 
 def _table(title: str, rows: list[dict[str, Any]], keys: list[str]) -> Table:
     def cell(name: str, mean: float, interval: float | None) -> str:
-        return f"{mean:.3f}" + (
-            f" ± {interval:.3f}" if interval and "test" not in name and name != "annealed" else ""
-        )
+        return f"{mean:.3f}" + (f" ± {interval:.3f}" if interval and "test" not in name and name != "annealed" else "")
 
     names = [name for name in COLUMNS if name in rows[0]]
-    body = [
-        [*(f"{row[key]:g}" for key in keys), *(cell(name, **row[name]) for name in names)] for row in rows
-    ]
+    body = [[*(f"{row[key]:g}" for key in keys), *(cell(name, **row[name]) for name in names)] for row in rows]
     return Table(title, [*keys, *(COLUMNS[name] for name in names)], body)
 
 
@@ -44,9 +40,7 @@ def _curve(axes: Any, x: list[float], rows: list[dict[str, Any]], name: str, lab
 
 def _level(axes: Any, value: float, label: str) -> None:
     axes.axhline(value, color="grey", linewidth=0.8, linestyle=":")
-    axes.annotate(
-        label, (1.005, value), xycoords=("axes fraction", "data"), va="center", fontsize=8, color="dimgrey"
-    )
+    axes.annotate(label, (1.005, value), xycoords=("axes fraction", "data"), va="center", fontsize=8, color="dimgrey")
 
 
 def _against_spread(axes: Any) -> None:
@@ -82,14 +76,10 @@ def _plot_dial(
     with plots.figure(folder / "damage.png") as axes:
         for row in dial:
             curve = np.mean([cell["damage"] for cell in result["cells"] if cell["beta"] == row["beta"]], 0)
-            axes.plot(
-                np.maximum([1, *curve], 1e-3), label=f"β {row['beta']:g}, spread {row['derrida']['mean']:.2f}"
-            )
+            axes.plot(np.maximum([1, *curve], 1e-3), label=f"β {row['beta']:g}, spread {row['derrida']['mean']:.2f}")
         plots.log_scale(axes.yaxis)
         axes.set(
-            xlabel="characters since one actor was flipped",
-            ylabel="actors that differ, on average",
-            ylim=(1e-2, None),
+            xlabel="characters since one actor was flipped", ylabel="actors that differ, on average", ylim=(1e-2, None)
         )
         axes.legend()
     return captions | {"damage.png": "A flipped actor heals below a spread of 1, and spreads above it."}
@@ -103,9 +93,7 @@ def _plot_moods(path: Path, troupe: Troupe, sentence: str) -> None:
         axes.imshow(np.ma.masked_equal(moods, 0), cmap="turbo", vmin=0, vmax=actors.moods, aspect="auto")
         heard = [troupe.alphabet_.decode([i]) for i in ids.tolist()]
         axes.set_xticks(
-            range(len(ids)),
-            [char if char.isprintable() and char < "\u0500" else "·" for char in heard],
-            fontsize=8,
+            range(len(ids)), [char if char.isprintable() and char < "\u0500" else "·" for char in heard], fontsize=8
         )
         axes.set(ylabel="actor")
         axes.grid(False)
@@ -120,9 +108,7 @@ def publish_sweep(result: dict[str, Any]) -> None:
         troupe = Troupe.load(folder)
         samples = {f"The best troupe (β {troupe.beta:g}) writes": (written := troupe.write(length=300))}
         _plot_moods(folder / "moods.png", troupe, written)
-        captions["moods.png"] = (
-            "Some of its actors as they hear that text. White is home; each colour is another mood."
-        )
+        captions["moods.png"] = "Some of its actors as they hear that text. White is home; each colour is another mood."
     if echoes:
         tables.append(_table("Echo state networks", echoes, ["units", "radius"]))
     rows = [(name, *scores.values()) for name, scores in result["baselines"].items()]
@@ -130,16 +116,14 @@ def publish_sweep(result: dict[str, Any]) -> None:
 
 
 def crystal_table(result: dict[str, Any]) -> Table:
+    whole = ("derrida", "distinct_states", "k_star", "shared_states")
+    deepest = ("by_class", "by_sample", "shifted", "mean_field")
     rows = [
-        (f"{cell['beta']:g}", cell["derrida"], cell["distinct_states"], cell["k_star"], cell["shared_states"])
-        + tuple(cell["depths"][-1][key] for key in ("by_class", "by_sample", "shifted", "mean_field"))
-        for cell in result["cells"]
+        (f"{cell['beta']:g}", *map(cell.get, whole), *map(cell["depths"][-1].get, deepest)) for cell in result["cells"]
     ]
     title = f"{result['samples']:,} states, and their determinism at depth {result['settings'].depth}"
     return Table(
-        title,
-        ["beta", "spread", "distinct", "k*", "shared", "by class", "by sample", "shifted", "mean field"],
-        rows,
+        title, ["beta", "spread", "distinct", "k*", "shared", "by class", "by sample", "shifted", "mean field"], rows
     )
 
 

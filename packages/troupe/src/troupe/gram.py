@@ -22,16 +22,11 @@ def _add_three(a: Any, b: Any, c: Any) -> tuple[Any, Any]:
 
 
 @kernel
-def _add_four(
-    ones: Any, twos: Any, bits: np.ndarray, base: int, samples: np.ndarray, k: int
-) -> tuple[Any, Any, Any]:
+def _add_four(ones: Any, twos: Any, bits: np.ndarray, base: int, samples: np.ndarray, k: int) -> tuple[Any, Any, Any]:
     """Add samples k to k + 3 to the lowest two planes; returns those and the carry."""
     at = np.uint64(k)
     a, b = load(bits, base + samples[at], WORDS), load(bits, base + samples[at + np.uint64(1)], WORDS)
-    c, d = (
-        load(bits, base + samples[at + np.uint64(2)], WORDS),
-        load(bits, base + samples[at + np.uint64(3)], WORDS),
-    )
+    c, d = (load(bits, base + samples[at + np.uint64(2)], WORDS), load(bits, base + samples[at + np.uint64(3)], WORDS))
     ones, first = _add_three(ones, a, b)
     ones, second = _add_three(ones, c, d)
     twos, carry = _add_three(twos, first, second)
@@ -39,9 +34,7 @@ def _add_four(
 
 
 @kernel
-def _arrange(
-    starts: np.ndarray, features: np.ndarray, size: int, bits: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _arrange(starts: np.ndarray, features: np.ndarray, size: int, bits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Set bits [blocks, samples + 1, WORDS], and list each feature's samples, padded with the empty last one."""
     count, ends = len(starts) - 1, np.zeros(size + 1, np.int64)
     for feature in features:

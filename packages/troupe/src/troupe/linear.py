@@ -14,9 +14,7 @@ AHEAD, CACHED = 24, 1 << 19
 
 
 @kernel
-def weighted_sum(
-    weights: np.ndarray, block: int, start: int, stop: int, features: Any, values: Any, total: Any
-) -> Any:
+def weighted_sum(weights: np.ndarray, block: int, start: int, stop: int, features: Any, values: Any, total: Any) -> Any:
     """`total` plus one sample's entries times their rows in one block of weights [blocks, features, WIDE]."""
     base = block * weights.shape[1]
     for k in range(start, stop):
@@ -32,9 +30,7 @@ def weighted_sum(
 
 
 @kernel
-def _logits(
-    weights: np.ndarray, bias: np.ndarray, starts: np.ndarray, features: Any, values: Any
-) -> np.ndarray:
+def _logits(weights: np.ndarray, bias: np.ndarray, starts: np.ndarray, features: Any, values: Any) -> np.ndarray:
     out = np.empty((len(starts) - 1, len(bias)), np.float32)
     for i in range(len(out)):
         for block in range(len(weights)):

@@ -47,9 +47,7 @@ class Troupe:
 
     def _recipe(self) -> Recipe:
         require_range(self, "beta", 0, 1)
-        require(
-            self.readout in ("ridge", "logistic"), f"readout must be ridge or logistic, not {self.readout}"
-        )
+        require(self.readout in ("ridge", "logistic"), f"readout must be ridge or logistic, not {self.readout}")
         return Recipe(**{field.name: getattr(self, field.name) for field in fields(Recipe)})
 
     def _encode(self, text: str) -> Symbols:
@@ -62,9 +60,7 @@ class Troupe:
         recipe = self._recipe()
         if not validation and self.readout == "ridge":
             text, validation = text[: len(text) * 19 // 20], text[len(text) * 19 // 20 :]
-        require(
-            len(text) >= FEWEST_SYMBOLS, f"the text is too short: a troupe needs {FEWEST_SYMBOLS} characters"
-        )
+        require(len(text) >= FEWEST_SYMBOLS, f"the text is too short: a troupe needs {FEWEST_SYMBOLS} characters")
         alphabet = Alphabet.fit(text, recipe.alphabet)
         stages = companies(recipe, self.beta, self.seed)
         ensemble.check_memory(stages[0].features, len(stages), len(alphabet), [self.readout])
@@ -77,18 +73,12 @@ class Troupe:
         """The off-home moods [symbols, features] from which each symbol of a text is predicted."""
         ids, blocks = self._encode(text).ids, []
         for stage in self.ensemble_.stages:
-            chunks = list(
-                Stream(stage, ids, self.ensemble_.recipe.stretch, self.ensemble_.recipe.washout).chunks()
-            )
+            chunks = list(Stream(stage, ids, self.ensemble_.recipe.stretch, self.ensemble_.recipe.washout).chunks())
             parts = [
-                sparse.csr_array(
-                    (np.ones(starts[-1], np.float32), features, starts), (len(places), stage.features)
-                )
+                sparse.csr_array((np.ones(starts[-1], np.float32), features, starts), (len(places), stage.features))
                 for (starts, features, _), places in chunks
             ]
-            blocks.append(
-                sparse.vstack(parts)[np.argsort(np.concatenate([chunk.places for chunk in chunks]))]
-            )
+            blocks.append(sparse.vstack(parts)[np.argsort(np.concatenate([chunk.places for chunk in chunks]))])
         return sparse.hstack(blocks, format="csr")
 
     def predict_proba(self, text: str) -> np.ndarray:
@@ -117,15 +107,10 @@ class Troupe:
         ids = self.alphabet_.encode_prompt(prompt).tolist()
         new = ([0] * fitted.recipe.washout + ids)[-fitted.recipe.washout - fitted.recipe.stretch :] or [0]
         for _ in range(length):
-            heard, wanted = (
-                np.repeat(np.array(new, np.uint8)[:, None], LANES, 1),
-                np.zeros((len(new), LANES), bool),
-            )
+            heard, wanted = (np.repeat(np.array(new, np.uint8)[:, None], LANES, 1), np.zeros((len(new), LANES), bool))
             wanted[-1, 0] = True
             parts = zip(fitted.stages, states, fitted.linears, strict=True)
-            logits = np.mean(
-                [linear.logits(stage.hear(state, heard, wanted))[0] for stage, state, linear in parts], 0
-            )
+            logits = np.mean([linear.logits(stage.hear(state, heard, wanted))[0] for stage, state, linear in parts], 0)
             new = [int(np.argmax(logits[:-1] + temperature * rng.gumbel(size=len(logits) - 1)))]
             ids += new
         return self.alphabet_.decode(ids)
@@ -133,18 +118,12 @@ class Troupe:
     def snapshot(self) -> Snapshot:
         """Wiring and keys are stored, so the troupe outlives any change in NumPy's random streams."""
         self._encode(" ")
-        arrays = {}
-        for number, (stage, linear) in enumerate(
-            zip(self.ensemble_.stages, self.ensemble_.linears, strict=True)
-        ):
+        arrays: dict[str, np.ndarray] = {}
+        for number, (stage, linear) in enumerate(zip(self.ensemble_.stages, self.ensemble_.linears, strict=True)):
             parts = {name: getattr(stage, name) for name in ("wiring", "keys")}
             parts |= {"weights": linear.matrix, "bias": linear.bias[: linear.symbols]}
             arrays |= {f"{number}/{name}": array for name, array in parts.items()}
-        state = {
-            "format_version": FORMAT_VERSION,
-            "params": self.get_params(),
-            "alphabet": asdict(self.alphabet_),
-        }
+        state = {"format_version": FORMAT_VERSION, "params": self.get_params(), "alphabet": asdict(self.alphabet_)}
         return Snapshot(arrays, state)
 
     def save(self, path: Path | str) -> None:
@@ -159,9 +138,7 @@ class Troupe:
             path = path / BEST
         saved = Snapshot.load(path)
         with damaged(path):
-            require(
-                saved.state["format_version"] <= FORMAT_VERSION, f"{path} has a newer format: upgrade oddlm"
-            )
+            require(saved.state["format_version"] <= FORMAT_VERSION, f"{path} has a newer format: upgrade oddlm")
             troupe, alphabet = cls(**saved.state["params"]), saved.state["alphabet"]
             troupe.alphabet_ = Alphabet(tuple(alphabet.pop("codes")), **alphabet)
             stages, linears = companies(troupe._recipe(), troupe.beta, troupe.seed), []
@@ -169,9 +146,7 @@ class Troupe:
                 arrays = saved.under(f"{number}/")
                 stage.wiring[:], stage.keys[:] = arrays["wiring"] % stage.size, arrays["keys"]
                 linears.append(
-                    Linear.of(
-                        arrays["weights"].reshape(stage.features, len(troupe.alphabet_)), arrays["bias"]
-                    )
+                    Linear.of(arrays["weights"].reshape(stage.features, len(troupe.alphabet_)), arrays["bias"])
                 )
         troupe.ensemble_ = Ensemble(stages, linears, troupe._recipe())
         return troupe

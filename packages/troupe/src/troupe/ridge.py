@@ -46,15 +46,16 @@ def fit(stream: Stream, symbols: int, penalty: float, advance: Callable[[float],
     centred = blas.dsyr(-1 / count, sums, a=gram.T, overwrite_a=True)
     factor = linalg.cho_factor(centred, overwrite_a=True, check_finite=False)
     matrix = linalg.cho_solve(factor, cross.T - np.outer(sums, shares), check_finite=False)
-    return Linear.of(matrix, shares - sums @ matrix / count)
+    # An output of 0 is merely unlikely, so a symbol that never came, such as the unknown, is put well below it.
+    return Linear.of(matrix, np.where(shares, shares - sums @ matrix / count, -1))
 
 
 def sharpness(outputs: np.ndarray, targets: np.ndarray) -> float:
     """One over the temperature at which outputs [n, symbols] best predict the targets."""
 
     def loss(log_sharpness: float) -> float:
-        return -log_softmax(outputs * np.float32(np.exp(log_sharpness)))[
-            np.arange(len(targets)), targets
-        ].mean(dtype=float)
+        return -log_softmax(outputs * np.float32(np.exp(log_sharpness)))[np.arange(len(targets)), targets].mean(
+            dtype=float
+        )
 
     return float(np.exp(optimize.minimize_scalar(loss, bounds=(-3, 7), options={"xatol": 1e-3}).x))

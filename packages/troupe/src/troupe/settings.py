@@ -32,9 +32,7 @@ class Cast:
         require_range(self, "neighbours", 0, min(16, self.actors - 1))
         require_range(self, "stretch", 1, 1 << 20)
         require_range(self, "washout", 0, 1 << 16)
-        require(
-            self.dial in ("typecast", "keep-own"), f"--dial must be typecast or keep-own, not {self.dial}"
-        )
+        require(self.dial in ("typecast", "keep-own"), f"--dial must be typecast or keep-own, not {self.dial}")
         require(self.alphabet in ("letters", "chars", "bytes"), "--alphabet must be letters, chars or bytes")
 
 
@@ -44,13 +42,11 @@ class Recipe(Cast):
 
     ridge_penalty: float = 30.0
     """scikit-learn's alpha."""
-    logistic_penalty: float = 10.0
+    logistic_penalty: float = 30.0
     """scikit-learn's 1 / C."""
     epochs: int | None = None
     """Passes of the logistic fit. By default, enough to see 8 million symbols."""
     learning_rate: float = 1.0
-    dropout: float = 0.0
-    """The share of features hidden at random from each step of the logistic fit."""
     companies: int = 1
     """Split the actors into this many troupes, fit each on its own, and average their logits."""
 
@@ -59,11 +55,9 @@ class Recipe(Cast):
         require_positive(self, "ridge_penalty learning_rate")
         require_range(self, "logistic_penalty", 0)
         require_range(self, "epochs companies", 1)
-        require_range(self, "dropout", 0, 0.95)
         size, left = divmod(self.actors, self.companies)
         require(
-            not left and size > self.neighbours,
-            "--companies must divide --actors into groups larger than --neighbours",
+            not left and size > self.neighbours, "--companies must divide --actors into groups larger than --neighbours"
         )
 
 
@@ -82,8 +76,10 @@ class Sweep(Recipe, CorpusSettings):
     echo_radii: tuple[float, ...] = (0.95,)
     """Their spectral radii."""
     echo_leak: float = 1.0
-    echo_input: float = 1.0
+    echo_input: float = 2.0
     """The largest input weight."""
+    echo_rate: float = 4.0
+    """Their --learning-rate. Dense states are slower to fit."""
     scheduler: str | None = None
     """The address of a Dask scheduler to run the cells on. Needs the dask extra."""
 
@@ -95,7 +91,7 @@ class Sweep(Recipe, CorpusSettings):
         require_range(self, "seeds", *((1, 10_000) if len(self.seeds) == 1 else (0, 2**32 - 1)))
         require_range(self, "eval_chars", 100)
         require_range(self, "echo_units", 16, 1_000_000)
-        require_range(self, "echo_radii echo_input", 0.001, 10)
+        require_range(self, "echo_radii echo_input echo_rate", 0.001, 100)
         require_range(self, "echo_leak", 0.001, 1)
         require(self.readouts and self.seeds, "--readouts and --seeds each need a value")
         require(self.betas or (self.echo_units and self.echo_radii), "--betas needs a value")
@@ -112,7 +108,16 @@ PRESETS = {
     "default": Sweep(),
     "keep-own": Sweep(dial="keep-own", betas=(0.3, 0.6, 0.9, 0.99)),
     "pinning": Sweep(betas=(0.85, 0.865, 0.88, 0.9, 0.92, 0.935, 0.95), seeds=(5,)),
-    "champion": Sweep(readouts=("logistic",)),
+    "champion": Sweep(
+        actors=32_000,
+        companies=2,
+        moods=256,
+        betas=(0.9,),
+        readouts=("logistic",),
+        logistic_penalty=0,
+        epochs=2,
+        learning_rate=1.5,
+    ),
 }
 
 

@@ -12,13 +12,12 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
-kernel: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(
-    cache=True, nogil=True, error_model="numpy"
-)
+intrinsic: Any = extending.intrinsic  # whose own annotations count the typing context as an argument
+kernel: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(cache=True, nogil=True, error_model="numpy")
 """Compile a function. None starts threads of its own, so no result depends on their number."""
 
 
@@ -31,9 +30,7 @@ class Vector(types.Type):
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Vector) -> None:
-        super().__init__(
-            manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.count)
-        )
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.count))
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, kind: Vector) -> Any:
@@ -46,9 +43,7 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, kind: Vector)
     if isinstance(given, Vector):
         return value
     whole, zeros = context.get_value_type(kind), ir.VectorType(ir.IntType(32), kind.count)(None)
-    first = builder.insert_element(
-        whole(None), context.cast(builder, value, given, kind.dtype), ir.IntType(32)(0)
-    )
+    first = builder.insert_element(whole(None), context.cast(builder, value, given, kind.dtype), ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, zeros)
 
 
@@ -93,9 +88,7 @@ def convert(typing: Any, vector: Any, dtype: Any) -> Any:
 @intrinsic
 def where_below(typing: Any, vector: Any, limit: Any, then: Any, otherwise: Any) -> Any:
     def build(c: Any, b: Any, s: Any, a: Any) -> Any:
-        x, y, yes, no = (
-            _as_vector(c, b, value, given, vector) for value, given in zip(a, s.args, strict=True)
-        )
+        x, y, yes, no = (_as_vector(c, b, value, given, vector) for value, given in zip(a, s.args, strict=True))
         compare = b.fcmp_ordered if isinstance(vector.dtype, types.Float) else b.icmp_unsigned
         return b.select(compare("<", x, y), yes, no)
 

@@ -14,7 +14,7 @@ def _interval(values: list[float]) -> dict[str, float | None]:
 
 
 def _measures(row: dict[str, Any]) -> dict[str, float]:
-    found = {name: row[name] for name in ("derrida", "annealed") if name in row}
+    found: dict[str, float] = {name: row[name] for name in ("derrida", "annealed") if name in row}
     for readout in filter(row.get, ("ridge", "logistic")):
         found |= {f"{readout}_{split}": row[readout][f"{split}_bpc"] for split in ("val", "test")}
     if row["ridge"] and row["logistic"]:

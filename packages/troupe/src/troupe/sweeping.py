@@ -45,35 +45,24 @@ def _workers(s: Sweep, text: Splits) -> Iterator[Callable[[Sequence[Cell], Show]
 
 def sweep(settings: Sweep, out: Path | str | None = None, resume: bool = False) -> dict[str, Any]:
     """Run a sweep, or with `resume` the cells that the one in `out` lacks. Returns what result.json holds."""
-    s = settings.located()
+    s = corpus.located(settings)
     source = corpus.load(s)
     require_memory(130 * source.train.stop, "the baselines need a lower --train-chars")
     text = Splits.of(source, s)
     check_memory(s.actors // s.companies * (s.moods - 1), s.companies, len(text.alphabet), s.readouts)
     check_memory(max(s.echo_units, default=0), 1, len(text.alphabet), s.readouts)
     troupes = [TroupeCell(float(beta), seed) for seed in s.all_seeds for beta in s.betas]
-    echoes = [
-        EchoCell(units, float(r), seed)
-        for seed in s.all_seeds
-        for units in s.echo_units
-        for r in s.echo_radii
-    ]
+    echoes = [EchoCell(units, float(r), seed) for seed in s.all_seeds for units in s.echo_units for r in s.echo_radii]
     facts = {"corpus": source.name, "corpus_hash": source.digest, "device": "cpu"}
 
-    with (
-        _workers(s, text) as run_cells,
-        Run.start(COMMAND, s, facts, out, resume=resume, may_change=MAY_CHANGE) as run,
-    ):
+    with _workers(s, text) as run_cells, Run.start(COMMAND, s, facts, out, resume=resume, may_change=MAY_CHANGE) as run:
         display.note(f"Sweeping on {text.train.characters:,} characters of {source.name} in {run.folder}")
-        state: dict[str, Any] = (
-            run.checkpoint.state["sweep"] if run.checkpoint else {"rows": {}, "best": None}
-        )
+        state: dict[str, Any] = run.checkpoint.state["sweep"] if run.checkpoint else {"rows": {}, "best": None}
         rows = state["rows"]
-        waiting: list[Cell] = [cell for cell in dict.fromkeys([*troupes, *echoes]) if str(cell) not in rows]
+        wanted: list[Cell] = [*troupes, *echoes]
+        waiting = [cell for cell in dict.fromkeys(wanted) if str(cell) not in rows]
         steps = len(rows) + len(waiting)
-        with Loop(
-            run, lambda: Snapshot(state={"sweep": state}), run.checkpoint, steps=steps, long_steps=True
-        ) as loop:
+        with Loop(run, lambda: Snapshot(state={"sweep": state}), run.checkpoint, steps=steps, long_steps=True) as loop:
             outcomes = run_cells(list(waiting), loop.show)
             for _ in loop:
                 loop.status = name = str(waiting.pop(0))

@@ -1,0 +1,104 @@
+"""Time gridlm on a CPU beside the plain recipe, both 3 layers × 128 with a 2,048-token BPE.
+
+uv run packages/gridlm/benchmarks/cpu.py events
+uv run packages/gridlm/benchmarks/cpu.py walkers
+uv run packages/gridlm/benchmarks/cpu.py race CORPUS [--rates 0.001 0.002 0.004]
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import plain
+import torch
+import tyro
+from gpu import rate
+
+import gridlm
+from gridlm import losses
+from gridlm.grid import around
+from gridlm.model import build, place
+from gridlm.tokens import Vocabulary
+from shared import corpus
+from shared.loop import warm_then_cool
+
+
+def untrained(s: gridlm.Settings) -> gridlm.Model:
+    vocabulary = Vocabulary.fit(s, corpus.read("sample"))
+    return gridlm.Model(place(build(s, vocabulary.blank), "cpu", "auto").eval(), vocabulary)
+
+
+def events() -> None:
+    """Events a second at 64×64, beside one event at a time with the baseline's forward pass."""
+    model = untrained(gridlm.Settings())
+    blank, baseline = model.vocabulary.blank, plain.Plain(model.settings, model.vocabulary.blank).eval()
+    world = gridlm.Automaton(model, gridlm.Grid.empty(64, 64, blank))
+    reads = iter(around(world.rng.integers(world.area, size=100_000), model.network.offsets, 64, 64))
+    for _ in range(3):
+        ours = world.area * rate(world.step, 3)
+        single = rate(lambda: plain.one_event(baseline, world.grid.cells.ravel(), next(reads), blank), 3)
+        print(f"{ours:,.0f} events/s; one at a time {single:,.0f}; ratio {ours / single:.1f}")
+
+
+@torch.no_grad()
+def walkers() -> None:
+    """Steps a second of v1's four walkers with full histories, beside recomputing those histories."""
+    model = untrained(gridlm.PRESETS["v1"])
+    world, history = gridlm.Automaton(model), model.settings.history
+    world.fire(4 * history)
+    inputs, last = torch.randint(5, (4, history, 5)), torch.arange(1, 5) * history - 1
+    cached = 4 * rate(lambda: world.fire(4), 3)
+    afresh = 4 * rate(lambda: model.network.logits(model.network.hidden(inputs, last)), 3)
+    print(f"{cached:,.0f} walker steps/s; recomputing {afresh:,.0f}; ratio {cached / afresh:.0f}")
+
+
+def plain_loss(model: gridlm.Model, text: corpus.Corpus, seconds: float, peak: float) -> float:
+    """The baseline's validation loss, on the same masks, after training with the same shape of schedule."""
+    torch.manual_seed(0)
+    s, stream, rng = model.settings, model.vocabulary.stream(text.train), np.random.default_rng(0)
+    baseline = plain.Plain(s, model.vocabulary.blank)
+    optimiser, start, step = torch.optim.AdamW(baseline.parameters(), betas=(0.9, 0.95)), time.monotonic(), 0
+    while (progress := (time.monotonic() - start) / seconds) < 1:
+        optimiser.param_groups[0]["lr"] = peak * warm_then_cool(step, progress, 100, 0.7)
+        baseline.loss(*plain.tensors(model.network.examples(stream, s.batch, rng))).backward()
+        optimiser.step()
+        optimiser.zero_grad()
+        step += 1
+    val = losses.held_out(model.network, model.vocabulary.stream(text.val))
+    with torch.no_grad():
+        loss = sum(baseline.loss(*plain.tensors(part)) * len(part.rows) for part in losses.split(val, 64)) / len(
+            val.rows
+        )
+    print(
+        f"plain, rate {peak}: {loss:.3f} after {seconds:.0f} s, at {step * s.batch / seconds:.0f} patches/s", flush=True
+    )
+    return float(loss)
+
+
+def race(data: str, /, ours: float = 60, theirs: float = 600, rates: tuple[float, ...] = (0.001, 0.002, 0.004)) -> None:
+    """The whole gridlm-train command from a cold cache, beside the baseline's training alone."""
+    with tempfile.TemporaryDirectory() as folder:
+        run, start = Path(folder, "run"), time.monotonic()
+        command = [Path(sys.executable).with_name("gridlm-train"), "--data", data, "--seconds", str(ours), "--out", run]
+        subprocess.run(command, check=True, capture_output=True, env=os.environ | {"ODDLM_CACHE": folder})
+        took, result = time.monotonic() - start, json.loads((run / "result.json").read_text())
+        print(
+            f"gridlm-train: {result['val_loss']:.3f} after {took:.0f} s, at {result['patches_per_second']:.0f} patches/s",
+            flush=True,
+        )
+        model = gridlm.load(run, "cpu")
+    text = corpus.load(replace(model.settings, data=data))
+    best = min(plain_loss(model, text, theirs, peak) for peak in rates)
+    print(
+        f"{'reached' if result['val_loss'] <= best else 'missed'} the baseline's {best:.3f} in 1/{theirs / took:.1f} of its time"
+    )
+
+
+if __name__ == "__main__":
+    tyro.extras.subcommand_cli_from_dict({"events": events, "walkers": walkers, "race": race})

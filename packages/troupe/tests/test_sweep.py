@@ -1,0 +1,64 @@
+import os
+import signal
+from dataclasses import replace
+
+import pytest
+from distributed import LocalCluster
+
+from shared.errors import UserError
+from shared.loop import Interrupted
+from troupe import Crystal, Sweep, Troupe, cells, crystal, sweep
+
+SMALL = Sweep(actors=60, train_chars=20_000, eval_chars=3000, epochs=2, betas=(0.8, 0.95), seeds=(2,))
+
+
+def figures(result):
+    return {key: value for key, value in result.items() if key != "run"}
+
+
+@pytest.fixture(scope="module")
+def serial(tmp_path_factory):
+    return sweep(SMALL, tmp_path_factory.mktemp("sweep"))
+
+
+def test_result(serial):
+    assert [(cell["beta"], cell["seed"]) for cell in serial["cells"]] == [(0.8, 0), (0.95, 0), (0.8, 1), (0.95, 1)]
+    assert list(serial["baselines"]) == ["3-gram", "4-gram", "5-gram", "kneser-ney"]
+    mean = sum(cell["ridge"]["val_bpc"] for cell in serial["cells"][::2]) / 2
+    assert serial["means"][0]["ridge_val"]["mean"] == pytest.approx(mean) and mean < 4
+    best = min(cell[readout]["val_bpc"] for cell in serial["cells"] for readout in SMALL.readouts)
+    assert serial["best"]["val_bpc"] == best and Troupe.load(serial["run"]).beta == serial["best"]["beta"]
+
+
+def test_interrupted_on_one_thread_gives_the_same(serial, tmp_path, monkeypatch):
+    real, started = cells.TroupeCell.run, []
+
+    def run(cell, *others):
+        started.append(cell)
+        if len(started) in (2, 4):
+            os.kill(os.getpid(), signal.SIGINT)
+        return real(cell, *others)
+
+    monkeypatch.setattr(cells.TroupeCell, "run", run)
+    monkeypatch.setattr(os, "cpu_count", lambda: 1)
+    for resume in (False, True):
+        with pytest.raises(Interrupted):
+            sweep(SMALL, tmp_path, resume)
+    assert figures(sweep(SMALL, tmp_path, resume=True)) == figures(serial) and len(started) == 6
+
+
+def test_a_dask_cluster_gives_the_same(serial, tmp_path):
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        assert figures(sweep(replace(SMALL, scheduler=cluster.scheduler_address), tmp_path)) == figures(serial)
+
+
+def test_too_large_is_refused_before_a_folder_exists(tmp_path):
+    with pytest.raises(UserError, match="GB"):
+        sweep(replace(SMALL, actors=500_000), tmp_path / "run")
+    assert not any(tmp_path.iterdir())
+
+
+def test_order_crystallises_and_chaos_does_not():
+    chaos, order = crystal(Crystal(actors=200, betas=(0.3, 0.98), samples=5000))["cells"]
+    assert chaos["distinct_states"] == 5000 and chaos["depths"][-1]["by_class"] == 0
+    assert order["k_star"] and order["depths"][3]["by_class"] > order["depths"][3]["shifted"]

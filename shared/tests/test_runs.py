@@ -1,0 +1,94 @@
+import json
+import os
+import signal
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+from shared import display, report
+from shared.errors import UserError
+from shared.files import atomic
+from shared.loop import Interrupted, Loop
+from shared.runs import CHECKPOINT, Run, Snapshot
+
+
+@dataclass(frozen=True)
+class Settings:
+    steps: int = 6
+    seed: int = 0
+
+
+def count(folder, settings=None, resume=False, during=lambda loop: None, corpus_hash="a"):
+    settings, facts = settings or Settings(), {"corpus": "<b>text", "corpus_hash": corpus_hash}
+    with Run.start("count", settings, facts, folder, resume=resume, may_change=["steps"]) as run:
+        total = run.checkpoint.arrays["total"].copy() if run.checkpoint else np.zeros(1)
+        with Loop(run, lambda: Snapshot({"total": total}), run.checkpoint, steps=settings.steps) as loop:
+            for step in loop:
+                total += step
+                run.log({"step": step})
+                during(loop)
+        return total[0], [row["step"] for row in run.rows()]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_and_resuming_cuts_the_log(number, tmp_path):
+    with pytest.raises(Interrupted, match="count --resume"):
+        count(tmp_path, during=lambda loop: loop.step == 2 and os.kill(os.getpid(), number))
+    with (tmp_path / "log.jsonl").open("a") as log:
+        log.write('{"step": 3}\n{"ste')
+    assert count(tmp_path, resume=True) == (15, list(range(6)))
+    assert count(tmp_path, Settings(steps=8), resume=True) == (28, list(range(8)))
+
+
+def test_a_bad_loss_keeps_the_last_checkpoint(tmp_path):
+    count(tmp_path)
+    with pytest.raises(UserError, match="loss is nan"):
+        count(tmp_path, Settings(steps=9), True, lambda loop: loop.require_finite(np.nan))
+    assert Snapshot.load(tmp_path / CHECKPOINT).arrays["total"] == 15
+
+
+def test_a_run_is_never_overwritten_shared_or_changed(tmp_path):
+    def intrude(_):
+        with pytest.raises(UserError, match="in use"):
+            count(tmp_path, resume=True)
+
+    count(tmp_path, during=intrude)
+    with pytest.raises(UserError, match="not empty"):
+        count(tmp_path)
+    with pytest.raises(UserError, match="--seed cannot change"):
+        count(tmp_path, Settings(seed=1), resume=True)
+    with pytest.raises(UserError, match="has changed"):
+        count(tmp_path, resume=True, corpus_hash="b")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("config.json", json.dumps({"format_version": 99, "command": "count"}), "newer format"),
+        ("config.json", json.dumps({"format_version": 1, "command": "other"}), "a run of other"),
+        ("config.json", "{", "damaged"),
+        (CHECKPOINT, "junk", "damaged"),
+    ],
+)
+def test_foreign_or_damaged_runs(name, content, message, tmp_path):
+    count(tmp_path)
+    (tmp_path / name).write_text(content)
+    with pytest.raises(UserError, match=message):
+        count(tmp_path, resume=True)
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    (tmp_path / "a").write_text("old")
+    with pytest.raises(OSError, match="full"), atomic(tmp_path / "a") as file:
+        file.write(b"new")
+        raise OSError("the disk is full")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_text_stays_text(tmp_path, capsys):
+    count(tmp_path)
+    report.publish(tmp_path, [display.Table("t", ["h"], [["[red]<i>"]])], {}, {"sample": "<script>\x1b[2J"})
+    page, shown = (tmp_path / "report.html").read_text(), capsys.readouterr().out
+    assert not any(tag in page for tag in ("<script>", "<i>", "<b>")) and "&lt;script&gt;" in page
+    assert "[red]<i>" in shown and "\\x1b[2J" in shown and "\x1b" not in shown
