@@ -45,6 +45,7 @@ SAVINGS = {
     "bom": lambda name, text: (name, text.encode("utf-8-sig")),
     "crlf": lambda name, text: (name, text.replace("\r\n", "\n").replace("\n", "\r\n").encode()),
     "decomposed": lambda name, text: (name, unicodedata.normalize("NFD", text).encode()),
+    "no-break spaces": lambda name, text: (name, text.replace("at last", "at\xa0last").encode()),
     "blank lines": lambda name, text: (name, ("\n" + text.replace("\n", "\n\n")).encode()),
     "no final newline": lambda name, text: (name, text.rstrip("\r\n").encode()),
     "upper case": lambda name, text: ("我 的 " + name.upper(), text.encode()),

@@ -27,10 +27,11 @@ BLOCK = 1 << 22
 
 
 def clean(text: str) -> str:
-    """Composed accents, Unix line ends, no blank lines, and no space at either end."""
+    """Composed accents, Unix line ends, plain spaces, no blank lines, and no space at either end."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return unicodedata.normalize("NFC", BLANK_LINES.sub("\n", text.replace("\ufeff", ""))).strip()
+    text = BLANK_LINES.sub("\n", text.replace("\ufeff", "").replace("\xa0", " "))
+    return unicodedata.normalize("NFC", text).strip()
 
 
 def documents(path: Path, column: str | None = None, encoding: str = "utf-8") -> Iterator[str]:
@@ -99,6 +100,7 @@ def _find_column(names: Sequence[str], column: str | None) -> str | None:
 
 def _choose_column(names: Sequence[str], name: str, column: str | None) -> str:
     """The column asked for, else the one with a usual name, else the only one."""
+    require(names, f"{name} holds no text")
     found = _find_column(names, column) or (names[0] if len(names) == 1 and not column else None)
     if found is None:
         problem = f"has no text column {column!r}" if column else "has no obvious text column"
@@ -131,7 +133,9 @@ def _json_lines(file: IO[str], name: str, column: str | None) -> Iterator[str]:
         except (ValueError, RecursionError):
             raise UserError(f"{name}: line {number} is not valid JSON") from None
         if isinstance(row, dict):
-            key = key or _choose_column([k for k, v in row.items() if isinstance(v, str | None)], name, column)
+            if not key:
+                texts = [field for field, value in row.items() if isinstance(value, str | None)]
+                key = _find_column(list(row), column) or _choose_column(texts, f"{name}: line {number}", column)
             here = key if key in row else _find_column(list(row), key)
             require(here, f"{name}: line {number} has no field {key!r}")
             row = row[here]
@@ -177,7 +181,7 @@ def _parquet(stream: IO[bytes], name: str, column: str | None) -> Iterator[str]:
     try:
         table = pq.ParquetFile(stream)
         texts = [field.name for field in table.schema_arrow if "string" in str(field.type)]
-        key = _choose_column(texts, name, column)
+        key = _find_column(table.schema_arrow.names, column) or _choose_column(texts, name, column)
         for group in range(table.num_row_groups):
             # Arrow's threads can hang the process at exit if a read is left early.
             for batch in table.iter_batches(1000, [group], [key], use_threads=False):
