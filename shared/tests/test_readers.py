@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from shared import readers
 from shared.errors import UserError
+from shared.text import Text
 
 STORIES = ['Zoë said, "hi; there".\nThen she left.', "小猫在家, 睡觉。", "The end, at last"]
 documents = st.lists(st.text('ab é中,;"|\t\n', min_size=1).map(readers.clean).filter(bool), min_size=1, max_size=5)
@@ -67,9 +68,19 @@ def test_any_documents_come_back(docs, name):
     assert list(readers.read_stream(io.BytesIO(FORMATS[name](docs).encode()), name, None, "utf-8")) == docs
 
 
-def test_documents_that_cross_blocks(monkeypatch):
-    monkeypatch.setattr(readers, "BLOCK", 7)
-    assert list(readers.read_stream(io.BytesIO(FORMATS["a.txt"](STORIES).encode()), "a.txt", None, "utf-8")) == STORIES
+@given(
+    st.lists(st.sampled_from(["ab", "e\u0301", "\u1112\u1161", " ", "\r\n", "中", "<|endoftext|>"])), st.integers(2, 9)
+)
+def test_small_blocks_change_nothing(parts, block):
+    def read():
+        return list(
+            Text.of(readers.read_stream(io.BytesIO("".join(parts).encode()), "a.txt", None, "utf-8")).documents()
+        )
+
+    whole = read()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(readers, "BLOCK", block)
+        assert read() == whole
 
 
 def test_unquoted_prose_keeps_its_commas(tmp_path):

@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -92,3 +93,14 @@ def test_text_stays_text(tmp_path, capsys):
     page, shown = (tmp_path / "report.html").read_text(), capsys.readouterr().out
     assert not any(tag in page for tag in ("<script>", "<i>", "<b>")) and "&lt;script&gt;" in page
     assert "[red]<i>" in shown and "\\x1b[2J" in shown and "\x1b" not in shown
+
+
+def test_time_suspended_spends_no_budget(monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+    with Loop(None, Snapshot, None, seconds=5) as loop:
+        for step in loop:
+            clock[0] += 1000 if step == 2 else 1
+            if step == 2:
+                os.kill(os.getpid(), signal.SIGCONT)
+    assert (loop.step, loop.elapsed) == (5, 5)

@@ -81,7 +81,7 @@ def plain_loss(model: gridlm.Model, text: corpus.Corpus, seconds: float, peak: f
     return float(loss)
 
 
-def race(data: str, /, ours: float = 60, theirs: float = 600, rates: tuple[float, ...] = (0.001, 0.002, 0.004)) -> None:
+def race(data: str, /, ours: float = 82, theirs: float = 600, rates: tuple[float, ...] = (0.001, 0.002, 0.004)) -> None:
     """The whole gridlm-train command from a cold cache, beside the baseline's training alone."""
     with tempfile.TemporaryDirectory() as folder:
         run, start = Path(folder, "run"), time.monotonic()

@@ -116,7 +116,7 @@ def train(preset: str, compiled: bool = False) -> None:
     print(
         f"{preset}: {ours:,.0f} patches/s, {flops / 1e12:.0f} TFLOP/s", f"({flops / peak:.1%} of peak)" if peak else ""
     )
-    sizes = ((1024,) if compiled else (256, 512, 1024, 2048)) if CUDA else (4,)
+    sizes = ((512,) if compiled else (256, 512, 1024, 2048)) if CUDA else (4,)
     rates = {count: round(plain_rate(network, stream, count, compiled)) for count in sizes}
     print(f"  plain, {'compiled' if compiled else 'eager'}, by batch: {rates}; ratio {ours / max(rates.values()):.2f}")
 
@@ -126,6 +126,7 @@ def check() -> None:
         results = []
         for fast in (False, True):
             network, stream = prepared(preset, fast)
+            network.settings = replace(network.settings, batch=min(network.settings.batch, 256))
             loss = float(losses.backward(network, stream, 0, Team()))
             results.append((loss, [weight.grad for weight in network.parameters()]))
         (exact, wanted), (loss, found) = results

@@ -1,6 +1,7 @@
 """Writing files so that a crash or a full disk leaves the old version whole."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,17 +12,30 @@ import platformdirs
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[BinaryIO]:
-    """Open a file that takes the place of `path` only once all of it is on disk."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+def atomic_path(path: Path) -> Iterator[Path]:
+    """A name to write to. The file takes the place of `path` only once all of it is on disk."""
+    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    scratch.mkdir(exist_ok=True)  # a folder, so that a library's own temporary files go with it
     try:
-        with partial.open("w+b") as file:
-            yield file
-            file.flush()
+        yield scratch / path.name
+        (scratch / path.name).chmod(scratch.stat().st_mode & 0o666)  # as the umask allows
+        with (scratch / path.name).open("r+b") as file:
             os.fsync(file.fileno())
-        partial.replace(path)
+        (scratch / path.name).replace(path)
     finally:
-        partial.unlink(missing_ok=True)
+        shutil.rmtree(scratch)
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[BinaryIO]:
+    with atomic_path(path) as partial, partial.open("wb") as file:
+        yield file
+
+
+def remove_partial(folder: Path, name: str = "*") -> None:
+    """Clear away what a killed process was writing. The caller holds the lock."""
+    for scratch in folder.glob(f".{name}.*.partial"):
+        shutil.rmtree(scratch)
 
 
 def to_json(value: Any) -> bytes:

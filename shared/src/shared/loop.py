@@ -26,9 +26,9 @@ CHECKPOINT_SECONDS = float(os.environ.get("ODDLM_CHECKPOINT_SECONDS", "30"))
 class Interrupted(KeyboardInterrupt):
     """A signal stopped the run after its state was saved."""
 
-    def __init__(self, run: Run, step: int, number: int) -> None:
+    def __init__(self, run: Run, step: int, status: str, number: int) -> None:
         resume = display.command(run.command, "--resume", run.folder)
-        super().__init__(f"Stopped and saved after {step:,} steps. To go on: {resume}")
+        super().__init__(f"Stopped, with {step:,} steps saved. Last seen: {status}\nTo go on: {resume}")
         self.exit_code = 128 + number
 
 
@@ -84,14 +84,16 @@ class Loop:
         self._bar = self._stack.enter_context(display.Progress(self.run.command)) if self.run else None
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
+    def __exit__(self, error: object, *_: object) -> None:
+        with self._stack:
+            if error is None:  # saved here, so that what the block does after its last step is in the checkpoint
+                self.save()
 
     def _on_signal(self, number: int, _: object) -> None:
         if signal.Signals(number).name == "SIGCONT":
             self._woke = True
         elif self.long_steps and self.run:
-            raise Interrupted(self.run, self.step, number)
+            raise Interrupted(self.run, self.step, self.status, number)
         elif self._signal == number == signal.SIGINT and time.monotonic() - self._signalled > 1:
             raise KeyboardInterrupt  # within a second it is the same Ctrl-C, passed on by a launcher
         else:
@@ -119,7 +121,7 @@ class Loop:
     def __iter__(self) -> Iterator[int]:
         # The monotonic clock stands still while the machine sleeps, but not while the process is
         # suspended: a step that saw a SIGCONT is charged what the one before it took.
-        mark, stop, saved = time.monotonic(), 0, self.step
+        mark, stop = time.monotonic(), 0
         next_save = mark + CHECKPOINT_SECONDS
         while self.progress < 1 and not stop:
             yield self.step
@@ -127,16 +129,13 @@ class Loop:
             self._took, self._woke, mark = self._took if self._woke else now - mark, False, now
             self.step += 1
             self.elapsed, stop = self.agree(self.elapsed + self._took, self._signal)
-            if self.long_steps or now >= next_save:
+            if stop or self.long_steps or now >= next_save:
                 self.save()
-                saved = self.step
                 # However large the model, saving takes at most a fiftieth of the time.
                 next_save = now + max(CHECKPOINT_SECONDS, 50 * (time.monotonic() - now))
             self.show()
-        if saved != self.step:
-            self.save()
         if stop:
-            raise Interrupted(self.run, self.step, stop) if self.run else SystemExit(128 + stop)
+            raise Interrupted(self.run, self.step, self.status, stop) if self.run else SystemExit(128 + stop)
 
 
 def warm_then_cool(step: int, progress: float, warm_steps: int, cool_share: float) -> float:

@@ -18,11 +18,13 @@ from pathlib import Path, PurePath
 from typing import IO, Any
 
 from shared.errors import UserError, require
+from shared.text import Unfinished
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz"}
 TEXT_COLUMNS = ("text", "story", "story_zh", "content", "body", "document", "sentence", "word", "words")
-END_OF_TEXT = re.compile(r"<\|endoftext\|>")
 BLANK_LINES = re.compile(r"\n\s*\n")
+SAFE_CUT = re.compile(r"(?<=\w)[^\Wendoftx\u1100-\u11ff]")
+"""Inside a word, but not inside <|endoftext|> or a decomposed Hangul syllable: both sides clean as the whole would."""
 BLOCK = 1 << 22
 
 
@@ -35,7 +37,7 @@ def clean(text: str) -> str:
 
 
 def documents(path: Path, column: str | None = None, encoding: str = "utf-8") -> Iterator[str]:
-    """Yield the documents of a file, or of a folder's files in sorted order."""
+    """Yield the documents of a file, or of a folder's files in sorted order; a long one in `Unfinished` parts."""
     try:
         "".encode(encoding)
     except LookupError:
@@ -55,7 +57,8 @@ def read_stream(stream: IO[bytes], name: str, column: str | None, encoding: str)
     try:
         for raw in _unpack(stream, name, column, encoding):
             require("\0" not in raw, f"{name} is binary, or needs --encoding (such as utf-16)")
-            yield from filter(None, map(clean, END_OF_TEXT.split(raw)))
+            *whole, last = map(clean, raw.split("<|endoftext|>"))
+            yield from filter(None, [*whole, Unfinished(last) if isinstance(raw, Unfinished) else last])
     except UnicodeError:
         raise UserError(f"{name} is not {encoding} text: name its encoding with --encoding") from None
     except (OSError, EOFError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, csv.Error) as error:
@@ -109,18 +112,15 @@ def _choose_column(names: Sequence[str], name: str, column: str | None) -> str:
 
 
 def _plain(file: IO[str], name: str, column: str | None) -> Iterator[str]:
-    """Blocks of text that each end where a document does."""
-    held: list[str] = []
+    held = ""
     while block := file.read(BLOCK):
+        held += block
         if "\0" in block:
-            yield block  # refused by the caller, before the rest of a large binary file is read
-        done, mark, rest = (block + file.readline()).rpartition("<|endoftext|>")
-        if mark:
-            yield "".join([*held, done])
-            held = []
-        held.append(rest)
-    held = ["".join(held)]
-    yield held.pop()
+            break  # refused by the caller, before the rest of a large binary file is read
+        if len(block) == BLOCK and (cut := SAFE_CUT.search(held, len(held) - BLOCK // 2)):
+            yield Unfinished(held[: cut.start()])
+            held = held[cut.start() :]
+    yield held
 
 
 def _json_lines(file: IO[str], name: str, column: str | None) -> Iterator[str]:

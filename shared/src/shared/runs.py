@@ -18,7 +18,7 @@ import safetensors.numpy
 from filelock import FileLock, Timeout
 
 from shared.errors import UserError, flag, require
-from shared.files import atomic, to_json, write_json
+from shared.files import atomic_path, remove_partial, to_json, write_json
 
 FORMAT_VERSION = 1
 CHECKPOINT = "checkpoint.safetensors"
@@ -37,8 +37,11 @@ class Snapshot:
 
     def save(self, path: Path) -> None:
         arrays = {name: np.asarray(array, order="C") for name, array in self.arrays.items()}
-        with atomic(path) as file:
-            file.write(safetensors.numpy.save(arrays, {"state": to_json(self.state).decode()}))
+        with atomic_path(path) as partial:
+            try:
+                safetensors.numpy.save_file(arrays, partial, {"state": to_json(self.state).decode()})
+            except safetensors.SafetensorError as error:
+                raise OSError(f"{path} could not be written: {error}") from None
 
     @classmethod
     def load(cls, path: Path, prefix: str = "") -> Self:
@@ -128,8 +131,7 @@ class Run:
                 _check_empty(folder)  # another process may have come and gone before the lock
             elif (folder / CHECKPOINT).exists():
                 run.checkpoint = Snapshot.load(folder / CHECKPOINT)
-            for partial in folder.glob(".*.partial"):
-                partial.unlink()
+            remove_partial(folder)
             write_json(folder / "config.json", config)
             for name in run.logs:
                 with (folder / name).open("ab") as log:

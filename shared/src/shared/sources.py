@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from shared import display
 from shared.errors import UserError
-from shared.files import atomic, cache_folder
+from shared.files import atomic, cache_folder, remove_partial
 from shared.readers import read_stream
 from shared.text import Text, write_documents
 
@@ -32,8 +32,7 @@ def _cached(name: str, chars: int, documents: Callable[[], Iterator[str]]) -> Te
     with FileLock(folder / f"{name}.lock"):
         have = {int(path.suffix[1:]): path for path in folder.glob(f"{name}.[0-9]*")}
         if chars > max(have, default=0):
-            for partial in folder.glob(f".{name}.*.partial"):
-                partial.unlink()
+            remove_partial(folder, name)
             with atomic(folder / f"{name}.{chars}") as file, display.Progress(f"fetching {name}") as bar:
 
                 def shown() -> Iterator[str]:

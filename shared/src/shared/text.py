@@ -14,15 +14,18 @@ END = "\0"
 PIECE = 1 << 20
 
 
+class Unfinished(str):
+    """A part of a long document, which the next string continues."""
+
+
 def write_documents(documents: Iterable[str], file: BinaryIO, chars: float = float("inf")) -> None:
     """Write documents until `chars` characters are reached."""
-    for number, document in enumerate(documents):
-        file.write(END.encode() if number else b"")
-        for start in range(0, len(document), PIECE):
-            file.write(document[start : start + PIECE].encode())
-        chars -= len(document) + bool(number)
-        if chars <= 0:
+    gap = ""
+    for document in documents:
+        file.write((gap + document).encode())
+        if (chars := chars - len(gap) - len(document)) <= 0:
             break
+        gap = "" if isinstance(document, Unfinished) else END
     file.flush()
 
 

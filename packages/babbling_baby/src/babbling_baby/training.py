@@ -120,5 +120,4 @@ def _play(game: Game, run: Run) -> tuple[list[dict[str, Any]], Loop]:
             found = game.held_out & {*map(word, said), *game.members[number].found}
             members.append(row | {"learning_rate": rate, "held_out": len(game.held_out), "held_out_found": len(found)})
         best = max(members, key=lambda member: member["distinct_words"])["member"]
-        loop.save()
     return members, loop

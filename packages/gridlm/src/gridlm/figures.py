@@ -4,15 +4,17 @@ from pathlib import Path
 from typing import Any
 
 from gridlm.model import load
-from gridlm.settings import Show
+from gridlm.settings import PRESETS, SHAPE, Show
 from gridlm.show import show
 from shared import plots, report
 from shared.display import Table
 from shared.runs import read_log
 
+WRITE_UP = {"v3-zh": 3.73, "v3-en": 4.07, "v3-fineweb": 5.78}
 
-def loss_table(title: str, loss: float, result: dict[str, Any]) -> Table:
-    rows = [("model", loss), ("unigram, same cells", result["unigram_loss"])]
+
+def loss_table(title: str, loss: float, result: dict[str, Any], *others: tuple[str, float]) -> Table:
+    rows = [("model", loss), ("unigram, same cells", result["unigram_loss"]), *others]
     rows += [(f"centre of a patch {fill} full", value) for fill, value in result["centre_loss_by_fill"].items()]
     return Table(title, ["", "nats per cell"], rows)
 
@@ -29,11 +31,20 @@ def publish_training(result: dict[str, Any], device: str, sampler: Show) -> None
         axes.axhline(result["unigram_loss"], color="grey", linestyle="--", label="unigram")
         axes.set(xlabel="seconds", ylabel="nats per masked cell")
         axes.legend()
-    grown = show(load(folder, device), sampler, folder)["grown"]
+    model = load(folder, device)
+    grown = show(model, sampler, folder)["grown"]
+    same_shape = [
+        (f"the write-up's {name}, on {PRESETS[name].data}", loss)
+        for name, loss in WRITE_UP.items()
+        if all(getattr(model.settings, key) == getattr(PRESETS[name], key) for key in SHAPE)
+    ]
     title = f"Validation loss after {result['steps']:,} steps, at {result['patches_per_second']:,.0f} examples a second"
     pictures = {"grown.png": "The same grid, a box for each cell.", "loss.png": "Loss over the run."}
     report.publish(
-        folder, [loss_table(title, result["val_loss"], result)], pictures, {"A grid grown from blank": grown}
+        folder,
+        [loss_table(title, result["val_loss"], result, *same_shape)],
+        pictures,
+        {"A grid grown from blank": grown},
     )
 
 

@@ -28,8 +28,9 @@ class Model:
     def settings(self) -> Settings:
         return self.network.settings
 
-    def snapshot(self) -> Snapshot:
-        weights = {f"weights/{name}": value.cpu().numpy() for name, value in self.network.state_dict().items()}
+    def snapshot(self, state: dict[str, torch.Tensor] | None = None) -> Snapshot:
+        """The vocabulary, with the network's weights or with an earlier `state` of them."""
+        weights = {f"weights/{name}": t.cpu().numpy() for name, t in (state or self.network.state_dict()).items()}
         source = json.dumps([self.vocabulary.kind, self.vocabulary.source]).encode()
         return Snapshot({**weights, "weights/vocabulary": np.frombuffer(source, np.uint8)})
 

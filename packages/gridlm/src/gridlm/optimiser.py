@@ -12,7 +12,7 @@ from gridlm.transformer import Network
 
 MOMENTUM = 0.95
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Keller Jordan's quintic
-ADAM_RATES = {"embedding": 10.0, "slots": 3.0, "moves": 3.0, "head": 1.0, "look": 0.3, "aim": 0.3}
+ADAM_RATES = {"embedding": 10.0, "sides": 10.0, "slots": 3.0, "moves": 3.0, "head": 1.0, "look": 0.3, "aim": 0.3}
 """Relative to Muon's rate. The head's is for a width of 128, and falls as the width grows."""
 
 

@@ -18,7 +18,10 @@ EVENTS_IN_A_PASS = 1024
 
 
 class PatchNetwork(Network):
+    """With `geometric`, attention is biased by nearness, and a slot's input includes the tokens either side."""
+
     bias: Tensor | None
+    beside: Tensor
 
     def __init__(self, settings: Settings, blank: int) -> None:
         super().__init__(settings, blank)
@@ -26,6 +29,12 @@ class PatchNetwork(Network):
         self.centre = len(self.offsets) // 2
         self.slots = nn.Parameter(torch.randn(len(self.offsets), settings.dim) * (0.2 if settings.geometric else 1))
         self.register_buffer("bias", nearness(self.offsets, settings.heads) if settings.geometric else None)
+        if settings.geometric:
+            self.sides = nn.Parameter(torch.randn(2, blank + 1, settings.dim) * 0.5)
+            slots = {(dy, dx): slot for slot, (dy, dx) in enumerate(self.offsets.tolist())}
+            # Past the patch's edge the centre stands in, since it is always blank.
+            beside = [[slots.get((dy, dx + side), self.centre) for dy, dx in slots] for side in (-1, 1)]
+            self.register_buffer("beside", torch.tensor(beside), persistent=False)
 
     def examples(self, stream: np.ndarray, count: int, rng: np.random.Generator, seam: bool = True) -> Batch:
         """Patches of text packed row by row into square tori, masked as in masked diffusion.
@@ -48,7 +57,11 @@ class PatchNetwork(Network):
     def hidden(self, inputs: Tensor, rows: Tensor) -> Tensor:
         bias = None if self.bias is None else self.bias.to(self.dtype)
         attend = partial(self.heavy.attention, heads=self.settings.heads, bias=bias)
-        return self.transform(F.embedding(inputs, self.embedding) + self.slots, [attend] * len(self.blocks), rows)
+        x = F.embedding(inputs, self.embedding) + self.slots
+        if self.settings.geometric:
+            for slots, table in zip(self.beside, self.sides.unbind(), strict=True):
+                x = x + F.embedding(inputs[:, slots], table)
+        return self.transform(x, [attend] * len(self.blocks), rows)
 
     def centre_logits(self, patches: np.ndarray) -> Tensor:
         """What belongs in the middle of each patch [n, slots], whatever is there now."""

@@ -121,14 +121,14 @@ PRESETS = {
     "v3-en": _v3,
     "v3-fineweb": replace(
         _v3, data="fineweb-edu", train_chars=4_000_000_000, layers=12, dim=768, heads=12,
-        batch=4096, micro_batch=512, seconds=3600,
+        batch=8192, seconds=3600,
     ),
 }  # fmt: skip
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sampler:
-    temperature: float = 0.8
+    temperature: float = 0.85
     """Below 1 an event favours likelier tokens; 0 always writes the likeliest."""
     top_k: int | None = None
     """Choose only among this many likeliest tokens."""

@@ -71,7 +71,7 @@ class Vocabulary:
         bpe.pre_tokenizer, bpe.decoder = (pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel())
         alphabet = pre_tokenizers.ByteLevel.alphabet()
         trainer = trainers.BpeTrainer(vocab_size=settings.vocabulary, initial_alphabet=alphabet, show_progress=False)
-        bpe.train_from_iterator(text.head(FITTED_ON).documents(), trainer)
+        bpe.train_from_iterator(text.head(FITTED_ON).pieces("\n"), trainer)
         return cls("bpe", bpe.to_str())
 
     def encode(self, text: str) -> np.ndarray:

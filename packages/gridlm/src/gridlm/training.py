@@ -1,6 +1,5 @@
 """Training a model into a run folder."""
 
-import math
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +16,7 @@ from gridlm.settings import COMMAND, MAY_CHANGE, SHAPE, Settings
 from gridlm.tokens import Vocabulary, frequencies
 from gridlm.transformer import Batch
 from shared import corpus, display
-from shared.errors import require, require_memory
+from shared.errors import UserError, require, require_memory
 from shared.loop import Loop, warm_then_cool
 from shared.runs import CHECKPOINT, Run, Snapshot, stored_settings
 
@@ -72,7 +71,10 @@ def train(settings: Settings, out: Path | str | None = None, resume: bool = Fals
                     f"({facts['device']}, {str(network.dtype).removeprefix('torch.')}) in {run.folder}"
                 )
             saved = run.checkpoint if run else Snapshot.load(checkpoint) if resumed else None
-            loop = _fit(model, stream, val, run, saved, team)
+            try:
+                loop = _fit(model, stream, val, run, saved, team)
+            except torch.OutOfMemoryError:
+                raise UserError("the GPU's memory is full: go on with --resume and a lower --micro-batch") from None
             if not run:
                 return {}
             best = load(run.folder, s.device, s.precision).network
@@ -95,7 +97,8 @@ def _fit(
 ) -> Loop:
     network, s = model.network.train(), model.settings
     optimiser = Optimiser(network)
-    state: dict[str, Any] = {"best_loss": None}
+    state: dict[str, Any] = {"best_loss": None, "validated_at": None}
+    unsaved_best: list[dict[str, torch.Tensor]] = []  # on the device until the next checkpoint
     if saved:
         optimiser.restore(saved.under("optimiser/"))
         state = saved.state["training"]
@@ -103,39 +106,43 @@ def _fit(
         hardware.accelerate(network)
 
     def snapshot() -> Snapshot:
-        arrays = model.snapshot().arrays | {f"optimiser/{name}": a for name, a in optimiser.state().items()}
         loop.require_finite(sum(float(weight.detach().sum()) for weight in network.parameters()))
+        if run and unsaved_best:
+            model.snapshot(unsaved_best.pop()).save(run.folder / BEST)
+        arrays = model.snapshot().arrays | {f"optimiser/{name}": a for name, a in optimiser.state().items()}
         return Snapshot(arrays, {"training": state})
 
-    def validate(run: Run, step: int) -> None:
-        loss = losses.mean_loss(network, val)
+    def validate() -> None:
+        if not run or state["validated_at"] == loop.step:
+            return
+        loss, state["validated_at"] = losses.mean_loss(network, val), loop.step
         loop.require_finite(loss)
-        run.log({"step": step, "elapsed_s": loop.elapsed, "val_loss": loss})
+        run.log({"step": loop.step, "elapsed_s": loop.elapsed, "val_loss": loss})
         if state["best_loss"] is None or loss < state["best_loss"]:
             state["best_loss"] = loss
-            model.snapshot().save(run.folder / BEST)
+            unsaved_best[:] = [{name: weight.clone() for name, weight in network.state_dict().items()}]
 
     with Loop(run, snapshot, saved, seconds=s.seconds, steps=s.steps, agree=team.agree) as loop:
         for step in loop:
-            if run and loop.passed(s.validations):
-                validate(run, step)
+            if loop.passed(s.validations):
+                validate()
             loss = losses.backward(network, stream, step, team)
             optimiser.step(s.learning_rate * warm_then_cool(step, loop.progress, WARM_STEPS, COOL_SHARE))
             if step % STEPS_BETWEEN_READINGS == 0:
                 loop.require_finite(reading := float(loss))
-                loop.status = f"step {step:,}  loss {reading:.2f}  best validation {state['best_loss'] or math.nan:.3f}"
+                loop.status = f"step {step:,}  loss {reading:.2f}" + (
+                    f"  best validation {best:.3f}" if (best := state["best_loss"]) else ""
+                )
                 if run:
                     run.log({"step": step, "elapsed_s": loop.elapsed, "loss": reading})
-        if run:
-            validate(run, loop.step)
-            loop.save()
+        validate()
     return loop
 
 
 def _check_memory(s: Settings, device: torch.device) -> None:
     tokens = {"bytes": 256, "gpt2": 50_257}.get(s.tokenizer, s.vocabulary)
     length = s.history if s.model == "walker" else 2 * s.radius * (s.radius + 1) + 1
-    weights = 12 * s.layers * s.dim**2 + 2 * tokens * s.dim
+    weights = 12 * s.layers * s.dim**2 + (4 if s.geometric else 2) * tokens * s.dim
     each_pass = min(s.batch, s.micro_batch) * length * (24 * s.layers * s.dim + tokens)
     total = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else None
     if total is None:  # the plain loss also holds the logits in float32, with their gradient

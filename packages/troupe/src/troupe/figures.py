@@ -20,7 +20,7 @@ COLUMNS = {
     "logistic_test": "(test)",
     "gap": "gap",
 }
-SPREAD = "Derrida spread"
+PAPER = [("troupe, β 0.9, ridge", 2.759, 2.766), ("troupe, β 0.9, logistic", 2.304, 2.318), ("5-gram", 2.159, 2.186)]
 
 
 def _table(title: str, rows: list[dict[str, Any]], keys: list[str]) -> Table:
@@ -45,7 +45,7 @@ def _level(axes: Any, value: float, label: str) -> None:
 
 def _against_spread(axes: Any) -> None:
     axes.axvline(1, color="black", linewidth=0.8, linestyle="--", label="criticality")
-    axes.set(xlabel=SPREAD)
+    axes.set(xlabel="Derrida spread")
     axes.legend()
 
 
@@ -73,7 +73,7 @@ def _plot_dial(
             )
             _against_spread(axes)
         captions["fig2.png"] = "Fig. 2. What the logistic readout gains over ridge."
-    with plots.figure(folder / "damage.png") as axes:
+    with plots.figure(folder / "damage.png", size=(9, 4.6)) as axes:
         for row in dial:
             curve = np.mean([cell["damage"] for cell in result["cells"] if cell["beta"] == row["beta"]], 0)
             axes.plot(np.maximum([1, *curve], 1e-3), label=f"β {row['beta']:g}, spread {row['derrida']['mean']:.2f}")
@@ -81,7 +81,7 @@ def _plot_dial(
         axes.set(
             xlabel="characters since one actor was flipped", ylabel="actors that differ, on average", ylim=(1e-2, None)
         )
-        axes.legend()
+        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
     return captions | {"damage.png": "A flipped actor heals below a spread of 1, and spreads above it."}
 
 
@@ -112,7 +112,12 @@ def publish_sweep(result: dict[str, Any]) -> None:
     if echoes:
         tables.append(_table("Echo state networks", echoes, ["units", "radius"]))
     rows = [(name, *scores.values()) for name, scores in result["baselines"].items()]
-    report.publish(folder, [*tables, Table("Baselines", ["", "validation", "test"], rows)], captions, samples)
+    tables.append(Table("Baselines", ["", "validation", "test"], rows))
+    if result["corpus"].startswith("text8"):
+        tables.append(
+            Table("The paper: 1,000 actors, 2M characters, its own splits", ["", "validation", "test"], PAPER)
+        )
+    report.publish(folder, tables, captions, samples)
 
 
 def crystal_table(result: dict[str, Any]) -> Table:

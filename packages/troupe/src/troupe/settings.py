@@ -107,7 +107,7 @@ MAY_CHANGE = "betas seeds echo_units echo_radii scheduler data val_data test_dat
 PRESETS = {
     "default": Sweep(),
     "keep-own": Sweep(dial="keep-own", betas=(0.3, 0.6, 0.9, 0.99)),
-    "pinning": Sweep(betas=(0.85, 0.865, 0.88, 0.9, 0.92, 0.935, 0.95), seeds=(5,)),
+    "pinning": Sweep(betas=(0.3, 0.8, 0.85, 0.865, 0.88, 0.9, 0.92, 0.935, 0.95), seeds=(5,)),
     "champion": Sweep(
         actors=32_000,
         companies=2,

@@ -75,6 +75,7 @@ def sweep(settings: Sweep, out: Path | str | None = None, resume: bool = False) 
                 run.log(row)
         result = {
             "run": str(run.folder),
+            "corpus": source.name,
             "cells": [row for row in rows.values() if "beta" in row],
             "echoes": [row for row in rows.values() if "units" in row],
             "baselines": baselines(text),
