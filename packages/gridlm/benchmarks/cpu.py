@@ -2,7 +2,7 @@
 
 uv run packages/gridlm/benchmarks/cpu.py events
 uv run packages/gridlm/benchmarks/cpu.py walkers
-uv run packages/gridlm/benchmarks/cpu.py race CORPUS [--rates 0.001 0.002 0.004]
+uv run packages/gridlm/benchmarks/cpu.py race CORPUS [--rates 0.002 0.006]
 """
 
 import json
@@ -81,23 +81,19 @@ def plain_loss(model: gridlm.Model, text: corpus.Corpus, seconds: float, peak: f
     return float(loss)
 
 
-def race(data: str, /, ours: float = 82, theirs: float = 600, rates: tuple[float, ...] = (0.001, 0.002, 0.004)) -> None:
+def race(data: str, /, ours: float = 82, theirs: float = 600, rates: tuple[float, ...] = (0.002, 0.006)) -> None:
     """The whole gridlm-train command from a cold cache, beside the baseline's training alone."""
     with tempfile.TemporaryDirectory() as folder:
         run, start = Path(folder, "run"), time.monotonic()
         command = [Path(sys.executable).with_name("gridlm-train"), "--data", data, "--seconds", str(ours), "--out", run]
         subprocess.run(command, check=True, capture_output=True, env=os.environ | {"ODDLM_CACHE": folder})
         took, result = time.monotonic() - start, json.loads((run / "result.json").read_text())
-        print(
-            f"gridlm-train: {result['val_loss']:.3f} after {took:.0f} s, at {result['patches_per_second']:.0f} patches/s",
-            flush=True,
-        )
+        loss, speed = result["val_loss"], result["patches_per_second"]
+        print(f"gridlm-train: {loss:.3f} after {took:.0f} s, at {speed:.0f} patches/s", flush=True)
         model = gridlm.load(run, "cpu")
     text = corpus.load(replace(model.settings, data=data))
     best = min(plain_loss(model, text, theirs, peak) for peak in rates)
-    print(
-        f"{'reached' if result['val_loss'] <= best else 'missed'} the baseline's {best:.3f} in 1/{theirs / took:.1f} of its time"
-    )
+    print(f"{'reached' if loss <= best else 'missed'} the baseline's {best:.3f} in 1/{theirs / took:.1f} of its time")
 
 
 if __name__ == "__main__":

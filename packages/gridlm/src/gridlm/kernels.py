@@ -21,11 +21,7 @@ from gridlm import ops
 
 TILE = 64
 HOPPER = not torch.cuda.is_available() or torch.cuda.get_device_capability()[0] == 9
-PRODUCT = {
-    "forward": dict(BM=128, BN=256, BK=64, num_warps=8, num_stages=4, each=1, PREFETCH=False),
-    "backward": dict(BM=128, BN=256, BK=64, num_warps=8, num_stages=3, each=1, PREFETCH=False),
-}
-LOSS = dict(BLOCK=8192, num_warps=16)
+PRODUCT = {"BM": 128, "BN": 256, "BK": 64, "num_warps": 8, "num_stages": 3}
 
 
 @triton.jit
@@ -107,7 +103,7 @@ def attention(qkv: Tensor, heads: int, bias: Tensor | None) -> Tensor:
 
 @triton.jit
 def _square_product(
-    a: tl.tensor, b: tl.tensor, out: tl.tensor, squares: tl.tensor, raw: tl.tensor, M: tl.tensor, PREFETCH: tl.constexpr,
+    a: tl.tensor, b: tl.tensor, out: tl.tensor, squares: tl.tensor, M: tl.tensor,
     N: tl.constexpr, K: tl.constexpr, PROGRAMS: tl.constexpr, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr,
 ) -> None:  # fmt: skip
     """relu(a bᵀ)², or given those `squares`, a bᵀ times their derivative. Each program takes many tiles."""
@@ -115,12 +111,6 @@ def _square_product(
     done = tl.program_id(0) - PROGRAMS  # a counter of its own lets a tile's stores overlap the next one's loads
     for tile in tl.range(tl.program_id(0), tl.cdiv(M, BM) * across, PROGRAMS, flatten=True):
         m, n = tile // across * BM, tile % across * BN
-        if PREFETCH:
-            lines = tl.arange(0, BM * BN // 64)
-            at = tl.minimum(m + lines // (BN // 64), M - 1).to(tl.int64) * N + tl.minimum(
-                n + lines % (BN // 64) * 64, N - 1
-            )
-            tl.inline_asm_elementwise("prefetch.global.L2 [$1]; mov.u32 $0, 0;", "=r,l", [raw + at], tl.int32, False, 1)
         total = tl.zeros((BM, BN), tl.float32)
         for k in range(0, (K + BK - 1) // BK):
             total = tl.dot(a.load([m, k * BK]), b.load([n, k * BK]).T, total)
@@ -139,12 +129,11 @@ def _square_product(
 @torch.library.custom_op("gridlm::square_product", mutates_args=())
 def _product(a: Tensor, b: Tensor, squares: Tensor | None) -> Tensor:
     out = a.new_empty(len(a), len(b))
-    config = dict(PRODUCT["forward" if squares is None else "backward"])
-    bm, bn, bk, each = config["BM"], config["BN"], config["BK"], config.pop("each")
-    programs = torch.cuda.get_device_properties(a.device).multi_processor_count * each if a.is_cuda else 2
+    bm, bn, bk = PRODUCT["BM"], PRODUCT["BN"], PRODUCT["BK"]
+    programs = torch.cuda.get_device_properties(a.device).multi_processor_count if a.is_cuda else 2
     tiles = [(a.contiguous(), [bm, bk]), (b.contiguous(), [bn, bk]), (out, [bm, bn // 2]), (squares, [bm, bn // 2])]
     described = [None if tensor is None else TensorDescriptor.from_tensor(tensor, tile) for tensor, tile in tiles]
-    _square_product[(programs,)](*described, squares, len(a), N=len(b), K=a.shape[1], PROGRAMS=programs, **config)
+    _square_product[(programs,)](*described, len(a), len(b), a.shape[1], programs, **PRODUCT)
     return out
 
 
@@ -201,9 +190,9 @@ class _CrossEntropy(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, hidden: Tensor, head: Tensor, prior: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
         logits, losses = ops.logits(hidden, head, prior), torch.empty_like(weights)
-        block = min(LOSS["BLOCK"], triton.next_power_of_2(len(head)))
+        block = min(8192, triton.next_power_of_2(len(head)))
         _loss_and_gradient[(len(hidden),)](
-            logits, targets, weights, losses, len(head), block, num_warps=LOSS["num_warps"]
+            logits, targets, weights, losses, len(head), block, num_warps=max(1, block // 512)
         )
         ctx.save_for_backward(hidden, head, logits)
         return losses.sum()

@@ -121,7 +121,7 @@ PRESETS = {
     "v3-en": _v3,
     "v3-fineweb": replace(
         _v3, data="fineweb-edu", train_chars=4_000_000_000, layers=12, dim=768, heads=12,
-        batch=8192, seconds=3600,
+        batch=4096, micro_batch=512, seconds=3600,
     ),
 }  # fmt: skip
 

@@ -1,0 +1,60 @@
+"""Time gridlm-play in headless Chromium: its event rate beside the headless one, and how soon a bomb shows.
+
+uv run packages/gridlm/benchmarks/play.py RUN [SCREENSHOT.png]
+"""
+
+import shutil
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+from gpu import rate
+from playwright.sync_api import sync_playwright
+
+import gridlm
+
+BOMB = """async () => {
+  const grid = document.getElementById("grid"), box = grid.getBoundingClientRect(), pen = grid.getContext("2d");
+  const at = { clientX: box.x + box.width / 2 + 5, clientY: box.y + box.height / 2 + 5, buttons: 1 };
+  const start = performance.now(), fill = pen.fillRect;
+  await new Promise((drawn) => {
+    pen.fillRect = (...cell) => { if (pen.fillStyle === "#06070a") drawn(); fill.apply(pen, cell); };
+    document.getElementById("stage").dispatchEvent(new PointerEvent("pointerdown", at));
+  });
+  await new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)));
+  pen.fillRect = fill;
+  document.getElementById("stage").dispatchEvent(new PointerEvent("pointerleave"));
+  return performance.now() - start;
+}"""
+
+
+def main(run: str, screenshot: str | None = None) -> None:
+    world = gridlm.Automaton(gridlm.load(run))
+    headless = world.area * rate(world.step, 4)
+    command = [Path(sys.executable).with_name("gridlm-play"), run, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server, sync_playwright() as playwright:
+        try:
+            page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+            page.set_viewport_size({"width": 1440, "height": 860})
+            page.goto(server.stdout.readline().split()[1])
+            rates, delays = [], []
+            page.wait_for_timeout(3000)
+            for _ in range(5):
+                page.wait_for_timeout(1000)
+                rates.append(int(page.inner_text("#rate").replace(",", "")))
+            for _ in range(5):
+                page.wait_for_timeout(3500)
+                delays.append(round(page.evaluate(BOMB)))
+            if screenshot:
+                page.hover("#stage", position={"x": 250, "y": 200})
+                page.wait_for_timeout(200)
+                page.screenshot(path=screenshot)
+        finally:
+            server.terminate()
+    shown = statistics.median(rates)
+    print(f"{shown:,} events/s in the page, {headless:,.0f} headless: {shown / headless:.0%}. Bombs: {delays} ms")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

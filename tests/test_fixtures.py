@@ -1,0 +1,52 @@
+"""Runs stored by a released version still open, give the same answers, and go on."""
+
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import babbling_baby
+import gridlm
+import troupe
+from shared import corpus
+from shared.runs import stored_settings
+
+FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
+
+
+@pytest.fixture
+def stored(tmp_path):
+    def copy(name, command, kind):
+        run = shutil.copytree(FIXTURES / name, tmp_path / name)
+        return (
+            run,
+            stored_settings(run / "config.json", command, kind),
+            json.loads((run / "result.json").read_text("utf-8")),
+        )
+
+    return copy
+
+
+@pytest.mark.parametrize("name", ["patch", "walker"])
+def test_gridlm(name, stored):
+    run, settings, before = stored(name, "gridlm-train", gridlm.Settings)
+    assert gridlm.train(settings, run, resume=True)["val_loss"] == pytest.approx(before["val_loss"], abs=1e-3)
+    assert gridlm.train(replace(settings, steps=settings.steps + 60), run, resume=True)["val_loss"] < before["val_loss"]
+
+
+def test_troupe(stored):
+    run, settings, before = stored("troupe", "troupe-sweep", troupe.Sweep)
+    val = corpus.load(settings).val.head(settings.eval_chars).read()
+    assert troupe.Troupe.load(run).bits_per_character(val) == pytest.approx(before["best"]["val_bpc"], abs=1e-4)
+    assert troupe.sweep(replace(settings, betas=(0.7,)), run, resume=True)["cells"][:-1] == before["cells"]
+
+
+def test_babble(stored):
+    run, settings, before = stored("babble", "babble", babbling_baby.Settings)
+    speaker = babbling_baby.load(run)
+    assert speaker.score(speaker.emissions(5000))["percent_letters"] == pytest.approx(
+        before["percent_letters"], abs=0.02
+    )
+    assert babbling_baby.train(replace(settings, steps=settings.steps + 60), run, resume=True)["loss"] < before["loss"]
