@@ -14,6 +14,8 @@ from gridlm.walker import WalkerNetwork
 HELD_OUT_SEED = 2**32
 """No run's seed: every model with one vocabulary and shape of grid meets the same examples."""
 FILL_LEVELS = 5
+MOST_VALIDATED = 256
+"""In one pass. Validation holds its logits in float32, so a full training pass would need more memory."""
 
 
 def split(batch: Batch, size: int) -> list[Batch]:
@@ -64,7 +66,10 @@ def mean_loss(network: Network, batch: Batch) -> float:
     """Nats per scored cell."""
     training, s = network.training, network.settings
     network.eval()
-    total = sum(network.loss(part, batch.weights.sum()) for part in split(batch, min(s.micro_batch, 2 * s.batch)))
+    total = sum(
+        network.loss(part, batch.weights.sum())
+        for part in split(batch, min(s.micro_batch, 2 * s.batch, MOST_VALIDATED))
+    )
     network.train(training)
     return float(total)
 

@@ -17,7 +17,7 @@ from gridlm.model import Model
 from gridlm.settings import Sampler
 
 LARGEST = 128
-SLICE = 0.04
+SLICE = 0.02
 """Seconds of events between two chances for a message."""
 Place = Annotated[int, Meta(ge=0, lt=LARGEST)]
 

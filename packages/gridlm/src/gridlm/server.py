@@ -29,7 +29,7 @@ POLICY = "default-src 'self'; img-src 'self' data: blob:; frame-ancestors 'none'
 def application(model: Model, port: int) -> web.Application:
     playground, hosts = Playground(model), {f"127.0.0.1:{port}", f"localhost:{port}"}
     # One thread owns the grid. It leaves a core to the browser, which would otherwise stall every product.
-    worker = ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=[max(1, torch.get_num_threads() - 1)])
+    worker = ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(max(1, torch.get_num_threads() - 1),))
 
     def in_turn(work: Callable[..., Any], *arguments: Any) -> Awaitable[Any]:
         return asyncio.wrap_future(worker.submit(work, *arguments))
