@@ -2,7 +2,7 @@
 
 uv run packages/gridlm/benchmarks/cpu.py events
 uv run packages/gridlm/benchmarks/cpu.py walkers
-uv run packages/gridlm/benchmarks/cpu.py race CORPUS [--rates 0.002 0.006]
+uv run packages/gridlm/benchmarks/cpu.py race CORPUS [--rates 0.001 0.002]
 """
 
 import json
@@ -81,7 +81,7 @@ def plain_loss(model: gridlm.Model, text: corpus.Corpus, seconds: float, peak: f
     return float(loss)
 
 
-def race(data: str, /, ours: float = 82, theirs: float = 600, rates: tuple[float, ...] = (0.002, 0.006)) -> None:
+def race(data: str, /, ours: float = 82, theirs: float = 600, rates: tuple[float, ...] = (0.001, 0.002)) -> None:
     """The whole gridlm-train command from a cold cache, beside the baseline's training alone."""
     with tempfile.TemporaryDirectory() as folder:
         run, start = Path(folder, "run"), time.monotonic()

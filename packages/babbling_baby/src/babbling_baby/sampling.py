@@ -81,8 +81,8 @@ def emit(
 
 
 def word(emission: bytes) -> str:
-    """An emission without its delimiter. Bytes that are not UTF-8 survive as lone surrogates."""
-    return emission.removesuffix(b" ").decode(errors="surrogateescape")
+    """An emission without its delimiter. Bytes that are not UTF-8 become U+FFFD."""
+    return emission.removesuffix(b" ").decode(errors="replace")
 
 
 def one_line(emission: bytes) -> str:
