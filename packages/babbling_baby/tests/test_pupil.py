@@ -74,25 +74,26 @@ def test_packed_trees_give_the_gradient_of_separate_words(words):
 def test_cached_sampling_equals_recomputing():
     weights = WEIGHTS | {"head": WEIGHTS["head"] * mx.where(mx.arange(256) == ord(" "), -2, 0.3)}
     prompts = [b" ", b" cat ", b" ca "] * 12
-    (found,) = emit(weights, SMALL, [prompts], 6, [np.random.default_rng(0)])
+    ((found, chances),) = emit(weights, SMALL, [prompts], 6, [np.random.default_rng(0)])
     assert len({len(said) for said in found}) > 1
-    for prompt, draws, emission in zip(prompts, np.random.default_rng(0).random((36, 6)), found, strict=True):
-        said = b""
+    all_draws = np.random.default_rng(0).random((36, 6))
+    for prompt, draws, emission, chance in zip(prompts, all_draws, found, chances, strict=True):
+        said, product = b"", 1.0
         while len(said) < 6 and not said.endswith(b" "):
-            said += bytes(
-                [np.searchsorted(np.exp(slow_log_probs(weights, prompt + said)[-1]).cumsum(), draws[len(said)])]
-            )
-        assert emission == said
+            next_byte = np.exp(slow_log_probs(weights, prompt + said)[-1])
+            said += bytes([np.searchsorted(next_byte.cumsum(), draws[len(said)])])
+            product *= float(next_byte[said[-1]])
+        assert emission == said and chance == pytest.approx(product, rel=1e-2)
 
 
 def test_a_member_learns_as_it_would_alone():
-    together = replace(SMALL, population=2, learning_rate=(0.02, 0.005))
+    together = replace(SMALL, minibatch=32, population=2, learning_rate=(0.02, 0.005))
     games = [
         Game(s, ENGLISH, pupil.initial(s), None, None)
-        for s in (together, replace(SMALL, seed=1, learning_rate=(0.005,)))
+        for s in (together, replace(together, population=1, seed=1, learning_rate=(0.005,)))
     ]
     for game in games:
-        for step in range(4):
+        for step in range(2):
             game.step(step, 1.0)
     for name, alone in games[1].weights.items():
         np.testing.assert_allclose(games[0].weights[name][1], alone[0], atol=2e-3)

@@ -64,15 +64,18 @@ def test_a_list_in_another_script(tmp_path):
 
 
 def test_rewards():
-    def pay(s, words):
+    def pay(s, words, chances=0.0):
         rewards = Rewards(s, ENGLISH, LEVELS, frozenset(["pig"]), None)
-        return rewards.pay(words, ["dog"] * len(words), Curriculum(2).shares(s), []).tolist()
+        return list(rewards.pay(words, np.resize(chances, len(words)), ["dog"] * len(words), Curriculum(2).shares(s)))
 
     assert pay(PRESETS["run8"], ["cat", "cat", "dog", "pig", "sss", "elephant", "xq"]) == [1, 1, 0, 0, 0, 0, 0]
     assert pay(PRESETS["run4"], ["sss", "xq"]) == [1, -0.1]
     assert pay(PRESETS["run5"], ["x" * 9, "x"]) == pytest.approx([-0.1, -1], abs=0.1)
-    first, second, third = pay(Settings(), ["cat"] * 3)
-    assert first > second > third > 0
+    rare, usual, overused = pay(Settings(), ["cat"] * 3, [1e-6, 1e-3, 0.5])
+    assert rare > usual > 10 * overused > 0
+    assert pay(Settings(length_power=1), ["cat", "cats"]) == pytest.approx(
+        np.array([6, 8]) / 7 * Settings.reward_weight, rel=0.03
+    )
 
 
 def test_promotion_needs_a_full_window_of_varied_hits():

@@ -6,7 +6,8 @@ On Apple silicon MLX is left as it is. Its Linux CPU wheel needs three things:
   a wheel has prefixed names, so it cannot simply be loaded first. Instead MLX's one jump slot for
   `cblas_sgemm` is pointed at it, which is what the dynamic linker would have done.
 - It does all else on one thread a stream. Work is therefore cut into a part for each of `STREAMS`,
-  and OpenBLAS is kept to one thread.
+  and OpenBLAS is kept to one thread. MLX is told to queue a graph level by level however wide it is,
+  or it would queue one stream's part after the other's and they would hardly overlap.
 - It compiles fused kernels with g++ at run time, which users may lack. That is turned off.
 """
 
@@ -55,6 +56,7 @@ def _use_openblas() -> None:
 if sys.platform == "linux" and mx.default_device() == mx.cpu:
     _use_openblas()
     mx.disable_compile()
+    os.environ.setdefault("MLX_BFS_MAX_WIDTH", "100000")
     STREAMS = [mx.new_stream(mx.cpu) for _ in range(min(MOST_STREAMS, len(os.sched_getaffinity(0))))]
     DEVICE = f"cpu, {len(STREAMS)} threads"
 else:

@@ -1,7 +1,7 @@
 """The game. In a turn the teacher says a word, the pupil says one, and the verifier pays for it.
 
-One step plays a batch of turns and descends on both losses at once: imitation, which is the
-cross-entropy of the teacher's bytes, and REINFORCE, which is that of the pupil's own times its reward.
+One step plays a batch of turns and descends, a minibatch at a time, on both losses at once: imitation, which
+is the cross-entropy of the teacher's bytes, and REINFORCE, which is that of the pupil's own times its reward.
 """
 
 from dataclasses import dataclass, field
@@ -33,7 +33,6 @@ class Member:
     curriculum: Curriculum
     last_word: str = ""
     loss: float | None = None
-    hits: list[str] = field(default_factory=list)
     found: set[str] = field(default_factory=set)
 
 
@@ -61,29 +60,32 @@ class Game:
         prompts = [[prompt(s, heard.encode()) for heard in words] for words in taught]
         emissions = emit(self.weights, s, prompts, self.speaker.longest, rngs)
 
-        examples, promoted = [], []
-        for number, member in enumerate(self.members):
+        turns, promoted = [], []
+        for number, (member, (spoken, chances)) in enumerate(zip(self.members, emissions, strict=True)):
             words, before = taught[number], [prompt(s, member.last_word.encode()), *prompts[number]]
-            said = [word(emission) if emission.endswith(end) else "" for emission in emissions[number]]
-            rewards = self.rewards.pay(said, words if s.context else [""] * s.batch, shares[number], member.hits)
-            rewards *= s.reward_weight * (s.batch / (rewards.clip(0).sum() + 0.02 * s.batch) if s.fade else 1)
+            said = [word(emission) if emission.endswith(end) else "" for emission in spoken]
+            rewards = self.rewards.pay(said, chances, words if s.context else [""] * s.batch, shares[number])
             imitation = [Example(p + w.encode() + end, len(p), 1, True) for p, w in zip(before, words, strict=False)]
-            turns = zip(prompts[number], emissions[number], rewards, strict=True)
-            examples.append(imitation + [Example(p + e, len(p), reward) for p, e, reward in turns if reward])
+            own = [Example(p + e, len(p), r) for p, e, r in zip(prompts[number], spoken, rewards, strict=True)]
+            turns.append((imitation, own))
             member.last_word = words[-1]
             member.found.update(w.lower() for w in set(said) if self.speaker.verifier(w))
             if member.curriculum.record(said, self.rewards.levels[member.curriculum.focus], s):
                 promoted.append(number)
 
+        updates = -(-s.batch // s.minibatch)
+        for part in range(updates):
+            examples = [[e for side in both for e in side[part::updates] if e.weight] for both in turns]
+            self._learn(examples, step * updates + part, rate_factor, min(1, s.batch / updates / LOSS_MEMORY))
+        return promoted
+
+    def _learn(self, examples: list[list[Example]], update: int, rate_factor: float, share_of_loss: float) -> None:
         packed = pack(examples)
-        log_probs, gradients = pupil.gradients(self.weights, s, packed)
-        optimiser.update(self.weights, self.moments, gradients, s, step, rate_factor)
+        log_probs, gradients = pupil.gradients(self.weights, self.s, packed)
+        optimiser.update(self.weights, self.moments, gradients, self.s, update, rate_factor)
         for number, member in enumerate(self.members):
             loss = -float(log_probs[packed.taught & (packed.scored[0] == number)].mean())
-            member.loss = (
-                loss if member.loss is None else member.loss + (loss - member.loss) * min(1, s.batch / LOSS_MEMORY)
-            )
-        return promoted
+            member.loss = loss if member.loss is None else member.loss + (loss - member.loss) * share_of_loss
 
     def snapshot(self) -> Snapshot:
         arrays = {f"weights/{name}": np.asarray(array) for name, array in self.weights.items()}

@@ -1,16 +1,13 @@
 """What an emission earns."""
 
-from collections import Counter
-
 import numpy as np
 
 from babbling_baby.settings import Settings
 from babbling_baby.verifier import Verifier
 from babbling_baby.words import Lexicon
 
-REMEMBERED = 20_000
-"""How many of a pupil's last hits count against saying them again."""
-SLACK = 1.0
+FEW_HITS = 0.02
+"""Under this share of a batch, hits no longer get the whole of --reward-weight between them."""
 
 
 class Rewards:
@@ -31,21 +28,22 @@ class Rewards:
         by_length = 0.1 + 0.9 * min(1, abs(len(word) - mean) / (2 * deviation))
         return {"none": 0, "flat": 0.1, "length": by_length}[self.s.penalty]
 
-    def pay(self, words: list[str], heard: list[str], shares: np.ndarray, hits: list[str]) -> np.ndarray:
-        """Each word's reward, given the word in its context and the teacher's share of each level.
+    def pay(self, words: list[str], chances: np.ndarray, heard: list[str], shares: np.ndarray) -> np.ndarray:
+        """Each word's reward, given its probability, the word in its context and the teacher's share of each level.
 
-        A hit fades as it outruns the teacher's own rate of saying it, so the pupil cannot live on a
-        few easy words. `hits` is the pupil's memory of them, and is brought up to date.
+        With --fade, a hit earns less the likelier the pupil is to say it than the teacher is, so the pupil
+        cannot live on a few easy words. The hits then share one sum, however many they are.
         """
+        s, misses, hits = self.s, np.zeros(len(words)), np.zeros(len(words))
         active = [(level, share / len(level)) for level, share in zip(self.levels, shares, strict=True) if share]
-        counts, rewards = Counter(hits if self.s.fade else ()), np.zeros(len(words))
-        for turn, (word, echo) in enumerate(zip(words, heard, strict=True)):
+        for turn, (word, chance, echo) in enumerate(zip(words, chances, heard, strict=True)):
             taught = sum(rate for level, rate in active if word in level)
             if not (self.verifier(word) if self.verifier else taught) or word.lower() in self.held_out:
-                rewards[turn] = -self._penalty(word)
+                misses[turn] = self._penalty(word)
             elif word.lower() != echo:
-                rewards[turn] = (1 + counts[word] / (SLACK + taught * len(hits))) ** -self.s.fade
-                counts[word] += 1
-                hits.append(word)
-        del hits[: -REMEMBERED if self.s.fade else None]
-        return rewards
+                faded = (1 + chance / (taught or 1 / len(self.lexicon.words))) ** -s.fade
+                hits[turn] = faded * len(word) ** s.length_power if s.fade else 1
+        if s.fade and hits.any():
+            count = np.count_nonzero(hits)
+            hits *= len(words) / hits.sum() * count / (count + FEW_HITS * len(words))
+        return s.reward_weight * (hits - misses)

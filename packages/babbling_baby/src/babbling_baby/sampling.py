@@ -4,6 +4,8 @@ All of them advance together with a key-value cache. Finished ones are dropped, 
 said the same bytes so far are one node. Each has its own draws, so none depends on the others.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from babbling_baby import pupil
@@ -13,6 +15,13 @@ from shared.display import printable
 
 SPACE = ord(" ")
 FEWEST_IN_A_PART = 16
+
+
+class Said(NamedTuple):
+    """One member's emissions, with the delimiter where it said one, and the probability that each had."""
+
+    emissions: list[bytes]
+    chances: np.ndarray
 
 
 class _Speaking:
@@ -25,6 +34,7 @@ class _Speaking:
         padded = bytearray(b"".join(prompt.ljust(width) for row in prompts for prompt in row))
         self.text = np.frombuffer(padded, np.uint8).reshape(*self.given.shape, width)
         self.ends, self.nodes = self.given + draws.shape[2], np.zeros_like(self.given)
+        self.chances = np.ones(self.given.shape)
         self.cache: dict[int, list[mx.array]] = {}
 
     @property
@@ -53,9 +63,11 @@ class _Speaking:
     def choose(self, logits: np.ndarray) -> None:
         who, which = at = np.nonzero(self.live & (self.given <= self.depth + 1))
         self.depth += 1
-        edges = np.exp(logits - logits.max(-1, keepdims=True)).cumsum(-1)[who, self.nodes[at]]
+        odds, nodes = np.exp(logits - logits.max(-1, keepdims=True)), self.nodes[at]
+        edges = odds.cumsum(-1)[who, nodes]
         marks = self.draws[who, which, self.depth - self.given[at]] * edges[:, -1]
         self.text[who, which, self.depth] = chosen = (edges[:, :-1] <= marks[:, None]).sum(1)
+        self.chances[at] *= odds[who, nodes, chosen] / edges[:, -1]
         if self.s.delimiter:
             self.ends[at] = np.where(chosen == SPACE, self.depth + 1, self.ends[at])
 
@@ -66,8 +78,8 @@ class _Speaking:
 
 def emit(
     weights: pupil.Weights, s: Settings, prompts: list[list[bytes]], longest: int, rngs: list[np.random.Generator]
-) -> list[list[bytes]]:
-    """What each member says after each of its prompts, with the delimiter if it said one."""
+) -> list[Said]:
+    """What each member says after each of its prompts."""
     count = len(prompts[0])
     draws = np.stack([rng.random((count, longest)) for rng in rngs])
     edges = np.linspace(0, count, min(len(STREAMS), -(-count // FEWEST_IN_A_PART)) + 1).astype(int)
@@ -77,7 +89,8 @@ def emit(
         mx.eval(predictions)
         for part, logits in zip(going, predictions, strict=True):
             part.choose(np.asarray(logits))
-    return [[said for part in parts for said in part.said(member)] for member in range(len(prompts))]
+    chances = np.concatenate([part.chances for part in parts], 1)
+    return [Said([said for part in parts for said in part.said(member)], row) for member, row in enumerate(chances)]
 
 
 def word(emission: bytes) -> str:

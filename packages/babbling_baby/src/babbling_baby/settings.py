@@ -44,10 +44,12 @@ class Settings:
     population: int = 1
     """Pupils trained side by side; member i has seed + i."""
 
-    batch: int = 192
-    """Turns in a step."""
+    batch: int = 768
+    """Turns in a step. The pupil says all its words of a step at once."""
+    minibatch: int = 192
+    """The most turns in one update of the weights."""
     optimiser: Literal["muon", "adamw"] = "muon"
-    learning_rate: tuple[float, ...] = (0.02,)
+    learning_rate: tuple[float, ...] = (0.012,)
     """One for all, or one for each member."""
     weight_decay: float = 0.02
     cool_share: float = 0.6
@@ -59,14 +61,16 @@ class Settings:
     """Show the previous word before each new one."""
     longest: int | None = None
     """The most bytes in an emission; by default, what the list's longest word takes."""
-    reward_weight: float = 1.0
+    reward_weight: float = 3.0
     """Of REINFORCE beside imitation. 0 is imitation only."""
     reward_by: Literal["levels", "verifier"] = "levels"
     """Pay for the words of the active levels, or for all that the verifier accepts."""
     penalty: Literal["none", "flat", "length"] = "none"
     """For a miss: nothing, 0.1, or 0.1 to 1 as its length strays from the list's."""
-    fade: float = 1.0
-    """How steeply a word's reward falls as the pupil repeats it. 0 pays 1 for every hit."""
+    fade: float = 0.65
+    """How steeply a word's reward falls as the pupil says it more often than the teacher. 0 pays 1 for every hit."""
+    length_power: float = 1.25
+    """A fading reward also grows as the word's length to this power."""
     curriculum: bool = True
     thresholds: tuple[float, ...] = (0.85, 0.65, 0.45, 0.30, 0.20)
     """The success rate that leaves each of the first five levels."""
@@ -79,10 +83,11 @@ class Settings:
 
     def __post_init__(self) -> None:
         require_positive(self, "seconds log_interval")
-        require_range(self, "steps layers dim heads feed_forward population batch window repeats", 1)
+        require_range(self, "steps layers dim heads feed_forward population batch minibatch window repeats", 1)
         require_range(self, "seed", 0, 2**32 - 1)
         require_range(self, "learning_rate", 1e-9, 10)
         require_range(self, "weight_decay reward_weight fade", 0, 100)
+        require_range(self, "length_power", 0, 10)
         require_range(self, "cool_share thresholds mixture", 0, 1)
         require_range(self, "hold_out", 0, 0.9)
         require_range(self, "longest", 2, LONGEST_WORD + 1)
@@ -101,7 +106,7 @@ MAY_CHANGE = "seconds steps log_interval words data learning_rate".split()
 
 _run7 = Settings(
     seconds=600, batch=1, optimiser="adamw", learning_rate=(3e-4,), weight_decay=0.01, cool_share=0,
-    context=True, longest=16, fade=0, window=100, repeats=None,
+    context=True, longest=16, reward_weight=1, fade=0, window=100, repeats=None,
 )  # fmt: skip
 _run4 = replace(_run7, curriculum=False, reward_by="verifier", penalty="flat")
 _run3 = replace(_run4, reward_weight=0, penalty="none")

@@ -40,7 +40,8 @@ class Speaker:
         for start in range(0, count, AT_ONCE):
             batch = [b""] * min(AT_ONCE, count - start)
             for _ in range(1 + s.context):
-                (batch,) = emit(weights, s, [[prompt(s, own.removesuffix(b" ")) for own in batch]], self.longest, [rng])
+                prompts = [prompt(s, own.removesuffix(b" ")) for own in batch]
+                batch = emit(weights, s, [prompts], self.longest, [rng])[0].emissions
             said += batch
         return said
 

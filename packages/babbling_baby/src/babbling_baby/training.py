@@ -23,7 +23,7 @@ from shared.runs import Run, Snapshot, damaged
 
 TRACE, LEVELS_LOG = "trace.jsonl", "levels.jsonl"
 TRACE_EMISSIONS, FINAL_EMISSIONS = 256, 10_000
-WARM_STEPS = 5
+WARM_STEPS = 2
 
 
 def train(
