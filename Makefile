@@ -1,8 +1,8 @@
-# make bench STORIES=stories.jsonl TEXT=text8 times on other text than the bundled sample.
+# make bench races STORIES=stories.jsonl TEXT=text8 times on other text than the bundled sample.
 STORIES ?= sample
 TEXT ?= sample
 
-.PHONY: test lint bench kills
+.PHONY: test lint bench races kills
 
 test:
 	uv run pytest
@@ -13,6 +13,9 @@ lint:
 	uv run mypy
 
 bench:
+	uv run benchmarks/wide.py --data $(TEXT)
+
+races:
 	uv run packages/troupe/benchmarks/cell.py race --data $(TEXT)
 	uv run packages/troupe/benchmarks/cell.py scaling --data $(TEXT)
 	uv run packages/babbling_baby/benchmarks/turns.py

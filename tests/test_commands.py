@@ -69,6 +69,8 @@ def test_babble(sh, tmp_path):
         ("troupe-sweep --data missing.txt", "missing.txt: no such file"),
         ("troupe-sweep --betas 1.5", "--betas must be between 0 and 1"),
         ("troupe-write nowhere", "not a run folder"),
+        ("troupe-sweep --dial up", "--dial must be one of typecast"),
+        ("gridlm-train --neighbourhood ring", "must be one of diamond"),
         ("babble 0", "must be above 0"),
         ("babble --resume nowhere", "not a run folder"),
         ("babble --colour", "--colour"),

@@ -10,6 +10,7 @@ import gridlm
 from gridlm import losses
 from gridlm.grid import Grid, around
 from gridlm.model import NETWORKS, build
+from gridlm.neighbourhoods import NEIGHBOURHOODS
 from gridlm.team import Team
 from gridlm.tokens import Vocabulary
 from gridlm.walker import Memory
@@ -84,10 +85,10 @@ def test_accumulation_gives_the_whole_batchs_gradient(s):
 
 
 @settings(max_examples=8)
-@given(st.integers(5, 14), st.integers(5, 14), st.integers(0, 999))
+@given(st.integers(5, 14), st.integers(5, 14), st.integers(0, 999), st.sampled_from(list(NEIGHBOURHOODS)))
 @torch.no_grad()
-def test_batched_events_equal_one_at_a_time(height, width, seed):
-    model, rng = lively(TINY), np.random.default_rng(seed)
+def test_batched_events_equal_one_at_a_time(height, width, seed, neighbourhood):
+    model, rng = lively(replace(TINY, neighbourhood=neighbourhood)), np.random.default_rng(seed)
     world, cells = gridlm.Automaton(model, Grid.empty(height, width, 256)), np.full(height * width, 256)
     sites, draws = rng.integers(cells.size, size=200), rng.random(200)
     assert sum(world.rule.at(sites, draws)) == 200

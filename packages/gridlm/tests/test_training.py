@@ -18,6 +18,7 @@ from shared import corpus
 from shared.errors import UserError
 from shared.loop import Interrupted
 from shared.runs import CHECKPOINT, Snapshot
+from shared.text import Text
 
 SMALL = gridlm.Settings(
     layers=1, dim=32, heads=2, radius=2, width=12, history=32, batch=16, steps=300, val_examples=128,
@@ -34,6 +35,21 @@ def trained(tmp_path_factory):
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0")))
 def test_any_text_survives_bytes_and_bpe(text):
     assert all(v.decode(v.encode(text)) == text for v in (BPE, Vocabulary("bytes")))
+
+
+SPACED = "a  b   c \n\nd\n e\n\n\n f \t g's 12 ,  猫\n猫 \x85h"
+SPACED_BPE = Vocabulary.fit(SMALL, Text.of([SPACED] * 3))
+
+
+@given(st.lists(st.sampled_from([*SPACED, "  ", "the"])).map("".join))
+def test_encoding_by_words_equals_encoding_the_whole(text):
+    assert SPACED_BPE.encode(text).tolist() == SPACED_BPE._bpe.encode(text).ids
+
+
+def test_forgetting_words_changes_nothing(monkeypatch):
+    wanted = BPE.encode(SPACED).tolist()
+    monkeypatch.setattr("gridlm.tokens.MOST_REMEMBERED", 0)
+    assert BPE.encode(SPACED).tolist() == wanted and BPE.decode(BPE.encode("a")) == "a" and list(BPE._words) == ["a"]
 
 
 def test_characters_outside_the_vocabulary():

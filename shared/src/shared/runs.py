@@ -7,10 +7,10 @@ import platform
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import msgspec
 import numpy as np
@@ -75,6 +75,12 @@ def read_config(path: Path, command: str) -> dict[str, Any]:
 def stored_settings(path: Path, command: str, kind: type[S]) -> S:
     with damaged(path):
         return msgspec.convert(read_config(path, command)["settings"], kind)
+
+
+def shaped_as(run: Path, command: str, settings: S, names: Iterable[str]) -> S:
+    """`settings`, with the named ones taken from a stored run."""
+    stored = stored_settings(run / "config.json", command, type(settings))
+    return replace(cast(Any, settings), **{name: getattr(stored, name) for name in names})
 
 
 def _versions() -> dict[str, str]:

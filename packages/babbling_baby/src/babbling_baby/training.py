@@ -1,7 +1,6 @@
 """Playing the game into a run folder, with the write-up's trace, levels and weights files."""
 
 import hashlib
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from shared import corpus, display
 from shared.errors import require_memory
 from shared.files import atomic
 from shared.loop import Loop, warm_then_cool
-from shared.runs import Run, Snapshot, damaged
+from shared.runs import Run, Snapshot, damaged, shaped_as
 
 TRACE, LEVELS_LOG = "trace.jsonl", "levels.jsonl"
 TRACE_EMISSIONS, FINAL_EMISSIONS = 256, 10_000
@@ -38,11 +37,10 @@ def train(
     s = corpus.located(settings, "words", "init_from")
     parent = speaker.load(s.init_from) if s.init_from and not resume else None
     if parent:
-        s = replace(s, **{name: getattr(parent.settings, name) for name in SHAPE})
+        s = shaped_as(Path(s.init_from or ""), COMMAND, s, SHAPE)
     size = s.layers * s.dim * (4 * s.dim + 2 * (s.feed_forward or s.dim))
-    require_memory(
-        s.population * (40 * size + 2000 * s.batch * s.layers * s.dim), "lower --population, --batch or --dim"
-    )
+    activations = s.layers * s.dim * (2000 * min(s.batch, s.minibatch) + 200 * s.batch)
+    require_memory(s.population * (40 * size + activations), "lower --population, --batch or --dim")
     lexicon = Lexicon.of(s)
     weights = (
         {name: mx.repeat(array, s.population, 0) for name, array in parent.weights.items()}

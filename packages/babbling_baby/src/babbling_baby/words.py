@@ -1,7 +1,6 @@
 """A word list, and all that follows from it: levels, letters, the verifier and what is held out."""
 
 import re
-import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Iterable
@@ -15,6 +14,7 @@ from babbling_baby.settings import LONGEST_WORD, Settings
 from babbling_baby.verifier import Verifier, base_forms, in_wordnet, shipped
 from shared import corpus
 from shared.errors import require
+from shared.symbols import is_letter
 
 FIRST_WORDS = ["a", "i"]
 SHORT_WORDS = "am an as at be by do go he if in is it me my no of oh on or so to up us we".split()
@@ -52,7 +52,7 @@ class Lexicon:
     @cached_property
     def letter_run(self) -> re.Pattern[str]:
         """A letter is one that the list uses, in either case."""
-        letters = "".join(filter(_is_letter, set("".join(self.words)))) or "a"
+        letters = "".join(filter(is_letter, set("".join(self.words)))) or "a"
         return re.compile("[a-zA-Z]+" if self.english else f"[{re.escape(letters + letters.upper())}]+")
 
     @cached_property
@@ -91,14 +91,10 @@ class Lexicon:
         return [*first, *levels[2:], words]
 
 
-def _is_letter(char: str) -> bool:
-    return unicodedata.category(char)[0] in "LM"
-
-
 def _listed(documents: Iterable[str], name: str) -> list[str]:
     """Words between spaces, line ends, commas or semicolons, without the counts of a frequency list."""
     entries = dict.fromkeys(word for text in documents for word in re.split(r"[\s,;]+", text.lower()))
-    words = [word for word in entries if any(map(_is_letter, word))]
+    words = [word for word in entries if any(map(is_letter, word))]
     for word in words:
         require(len(word.encode()) <= LONGEST_WORD, f"{Path(name).name}: {word[:20]!r}… is over {LONGEST_WORD} bytes")
     return words
@@ -107,5 +103,5 @@ def _listed(documents: Iterable[str], name: str) -> list[str]:
 def _used(text: str) -> list[str]:
     """A text's runs of letters, the commonest first."""
     text = text.lower()
-    spaced = text.translate({ord(char): " " for char in set(text) if not _is_letter(char)})
+    spaced = text.translate({ord(char): " " for char in set(text) if not is_letter(char)})
     return [word for word, _ in Counter(spaced.split()).most_common() if len(word.encode()) <= LONGEST_WORD]

@@ -1,4 +1,4 @@
-"""The torus: its cells, neighbourhoods and bombs. A site is an index into the flattened cells."""
+"""The torus: its cells and bombs. A site is an index into the flattened cells."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,15 +7,6 @@ import numpy as np
 
 from gridlm.settings import LONGEST_SIDE
 from shared.errors import require
-
-
-def diamond(radius: int) -> np.ndarray:
-    """Offsets [slots, 2] as (dy, dx) within a Manhattan radius, in reading order; the middle one is 0.
-
-    Any shape that is its own mirror image through the centre will do as a neighbourhood.
-    """
-    span = range(-radius, radius + 1)
-    return np.array([(dy, dx) for dy in span for dx in span if abs(dy) + abs(dx) <= radius])
 
 
 def around(sites: np.ndarray, offsets: np.ndarray, height: int, width: int) -> np.ndarray:

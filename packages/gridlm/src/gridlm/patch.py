@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from gridlm.grid import Grid, around, diamond
+from gridlm.grid import Grid, around
 from gridlm.settings import Settings
 from gridlm.transformer import Batch, Choose, Events, Network
 
@@ -25,7 +25,7 @@ class PatchNetwork(Network):
 
     def __init__(self, settings: Settings, blank: int) -> None:
         super().__init__(settings, blank)
-        self.offsets = diamond(settings.radius)
+        self.offsets = np.array(settings.offsets)
         self.centre = len(self.offsets) // 2
         self.slots = nn.Parameter(torch.randn(len(self.offsets), settings.dim) * (0.2 if settings.geometric else 1))
         self.register_buffer("bias", nearness(self.offsets, settings.heads) if settings.geometric else None)

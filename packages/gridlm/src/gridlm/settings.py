@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from gridlm.neighbourhoods import NEIGHBOURHOODS, offsets
 from shared.corpus import CorpusSettings
 from shared.errors import require, require_positive, require_range
 
@@ -30,8 +31,10 @@ class Settings(CorpusSettings):
     """A folder with GPT-2's tokenizer.json, in place of fetching it from the hub."""
     width: int = 32
     """Cells in a row of the grids that text is packed into."""
+    neighbourhood: str = "diamond"
+    """The shape of a patch, such as diamond or square."""
     radius: int = 5
-    """Manhattan radius of a patch."""
+    """Cells from a patch's centre to its edge."""
     history: int = 512
     """Steps of its walk that a walker attends to."""
     layers: int = 3
@@ -78,8 +81,13 @@ class Settings(CorpusSettings):
         require_range(self, "history", 2, 4096)
         require_range(self, "vocabulary", 256 if self.tokenizer == "bpe" else 2, 65_000)
         require_range(self, "width", 3, LONGEST_SIDE)
+        require(self.neighbourhood in NEIGHBOURHOODS, f"--neighbourhood must be one of {', '.join(NEIGHBOURHOODS)}")
         require(self.width >= self.span, f"--width {self.width} is smaller than the patch, {self.span} cells across")
         require(self.dim % self.heads == 0, f"--dim {self.dim} must be a multiple of --heads {self.heads}")
+
+    @property
+    def offsets(self) -> list[tuple[int, int]]:
+        return offsets(self.neighbourhood, self.radius)
 
     @property
     def span(self) -> int:
@@ -87,20 +95,9 @@ class Settings(CorpusSettings):
         return 2 * self.radius + 1 if self.model == "patch" else 3
 
 
-SHAPE = "model tokenizer vocabulary radius history layers dim heads geometric neighbour_loss".split()
+SHAPE = "model tokenizer vocabulary neighbourhood radius history layers dim heads geometric neighbour_loss".split()
 """The settings that a trained model's weights depend on."""
-MAY_CHANGE = [
-    "seconds",
-    "steps",
-    "data",
-    "val_data",
-    "test_data",
-    "device",
-    "precision",
-    "compile",
-    "micro_batch",
-    "learning_rate",
-]
+MAY_CHANGE = "seconds steps data val_data test_data device precision compile micro_batch learning_rate".split()
 """The settings that a resumed run may be given anew."""
 
 _v1 = Settings(

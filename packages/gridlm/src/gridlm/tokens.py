@@ -1,9 +1,9 @@
 """What a cell can hold, and a corpus as a memory-mapped stream of tokens."""
 
 import hashlib
-import itertools
 import json
-from collections import Counter
+import re
+from array import array
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -16,10 +16,13 @@ from gridlm.settings import Settings
 from shared.errors import UserError, require
 from shared.files import atomic, cache_folder
 from shared.readers import clean
+from shared.symbols import CODE_POINTS, code_points, commonest
 from shared.text import END, Text
 
 FITTED_ON = 20_000_000
 """A BPE is fitted on at most this many characters."""
+MOST_REMEMBERED = 80_000_000
+"""Bytes, roughly, of words kept with their tokens."""
 UNKNOWN = "\ufffd"
 GPT2 = "openai-community/gpt2"
 
@@ -39,10 +42,12 @@ class Vocabulary:
         elif kind == "chars":
             self.pieces = [char.encode() for char in source + UNKNOWN]
             self.unknown = len(source)
-            self._by_code = np.full(0x110000, self.unknown, np.uint16)
+            self._by_code = np.full(CODE_POINTS, self.unknown, np.uint16)
             self._by_code[[ord(char) for char in source]] = range(len(source))
         else:
             self._bpe = tokenizers.Tokenizer.from_str(source)
+            self._words: dict[str, bytes] = {}
+            self._remembered = 0
             # Byte-level BPE spells the visible Latin-1 bytes as themselves and the rest from U+0100 on.
             spelling = sorted(map(ord, pre_tokenizers.ByteLevel.alphabet()))
             hidden = iter(byte for byte in range(256) if byte not in spelling)
@@ -62,11 +67,12 @@ class Vocabulary:
         if settings.tokenizer == "gpt2":
             return cls("bpe", _gpt2_json(settings.tokenizer_folder))
         if settings.tokenizer == "chars":
-            counts = Counter[str]()
+            counts = np.zeros(CODE_POINTS, np.int64)
             for piece in text.pieces("\n"):
-                counts.update(piece)
-            del counts[UNKNOWN]
-            return cls("chars", "".join(char for char, _ in counts.most_common(settings.vocabulary)))
+                found = np.bincount(code_points(piece))
+                counts[: len(found)] += found
+            counts[ord(UNKNOWN)] = 0
+            return cls("chars", "".join(map(chr, commonest(counts)[: settings.vocabulary])))
         bpe = tokenizers.Tokenizer(models.BPE())
         bpe.pre_tokenizer, bpe.decoder = (pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel())
         alphabet = pre_tokenizers.ByteLevel.alphabet()
@@ -75,14 +81,26 @@ class Vocabulary:
         return cls("bpe", bpe.to_str())
 
     def encode(self, text: str) -> np.ndarray:
-        if self.kind == "bpe":  # documents are encoded in parallel
-            *closed, last = text.split(END)
-            parts = self._bpe.encode_batch_fast([part + self.separator for part in closed] + [last])
-            return np.fromiter(itertools.chain.from_iterable(part.ids for part in parts), np.uint16)
+        if self.kind == "bpe":
+            return self._encode_by_words(text)
         text = text.replace(END, self.separator)
         if self.kind == "bytes":
             return np.frombuffer(text.encode(), np.uint8).astype(np.uint16)
-        return self._by_code[np.frombuffer(text.encode("utf-32-le"), np.uint32)]
+        return self._by_code.take(code_points(text))
+
+    def _encode_by_words(self, text: str) -> np.ndarray:
+        """No token spans the start of a word's leading space, so each distinct word is encoded only once."""
+        text = text.replace(END, END + self.separator)
+        for space in " \n":
+            text = re.sub(rf"{space}(?=\w)", END + space, text)
+        words = text.split(END)
+        if self._remembered > MOST_REMEMBERED:
+            self._words, self._remembered = {}, 0
+        new = list(set(words).difference(self._words))
+        for word, encoded in zip(new, self._bpe.encode_batch_fast(new), strict=True):
+            self._words[word] = array("H", encoded.ids).tobytes()
+            self._remembered += 150 + 4 * len(word)
+        return np.frombuffer(bytearray().join(map(self._words.__getitem__, words)), np.uint16)
 
     def encode_prompt(self, text: str) -> np.ndarray:
         text = clean(text).encode(errors="replace").decode()

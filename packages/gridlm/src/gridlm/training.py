@@ -1,7 +1,6 @@
 """Training a model into a run folder."""
 
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ from gridlm.transformer import Batch
 from shared import corpus, display
 from shared.errors import UserError, require, require_memory
 from shared.loop import Loop, warm_then_cool
-from shared.runs import CHECKPOINT, Run, Snapshot, stored_settings
+from shared.runs import CHECKPOINT, Run, Snapshot, shaped_as
 
 WARM_STEPS, COOL_SHARE = 30, 0.7
 STEPS_BETWEEN_READINGS = 20
@@ -33,15 +32,13 @@ def train(settings: Settings, out: Path | str | None = None, resume: bool = Fals
     s = corpus.located(settings, "tokenizer_folder", "init_from")
     device = hardware.choose_device(s.device)
     if s.init_from and not resume:
-        parent = stored_settings(Path(s.init_from, "config.json"), COMMAND, Settings)
-        s = replace(s, **{name: getattr(parent, name) for name in SHAPE})
+        s = shaped_as(Path(s.init_from), COMMAND, s, SHAPE)
     text = corpus.load(s)
     checkpoint = Path(out or "", CHECKPOINT).expanduser()
     resumed = resume and checkpoint.exists()
     _check_memory(s, device)
     if resumed:
-        shape = stored_settings(checkpoint.with_name("config.json"), COMMAND, Settings)
-        model = restore(checkpoint, replace(s, **{name: getattr(shape, name) for name in SHAPE}))
+        model = restore(checkpoint, shaped_as(checkpoint.parent, COMMAND, s, SHAPE))
     elif s.init_from:
         model = restore(best_checkpoint(Path(s.init_from)), s)
     else:
@@ -141,7 +138,7 @@ def _fit(
 
 def _check_memory(s: Settings, device: torch.device) -> None:
     tokens = {"bytes": 256, "gpt2": 50_257}.get(s.tokenizer, s.vocabulary)
-    length = s.history if s.model == "walker" else 2 * s.radius * (s.radius + 1) + 1
+    length = s.history if s.model == "walker" else len(s.offsets)
     weights = 12 * s.layers * s.dim**2 + (4 if s.geometric else 2) * tokens * s.dim
     each_pass = min(s.batch, s.micro_batch) * length * (24 * s.layers * s.dim + tokens)
     total = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else None

@@ -7,26 +7,26 @@ from typing import Self
 import numpy as np
 
 from shared.errors import UserError
+from shared.symbols import CODE_POINTS, code_points, commonest, is_letter
 
 MOST_SYMBOLS = 255
 
 
 def _codes(text: str, as_bytes: bool = False) -> np.ndarray:
-    if as_bytes:
-        return np.frombuffer(text.encode(errors="replace"), np.uint8)
-    return np.frombuffer(text.encode("utf-32-le", "replace"), np.uint32)
+    return np.frombuffer(text.encode(errors="replace"), np.uint8) if as_bytes else code_points(text)
 
 
 def only_letters(text: str) -> str:
     """Lower-case letters with their marks, and one space for each run of anything else."""
-    codes = _codes(text.lower())
-    is_letter = np.zeros(0x110000, bool)
-    is_letter[codes] = True
-    for code in np.flatnonzero(is_letter):
-        is_letter[code] = unicodedata.category(chr(code))[0] in "LM"
-    letters = is_letter[codes]
-    keep = letters | np.append(True, letters[:-1])
-    return np.where(letters, codes, np.uint32(32))[keep].tobytes().decode("utf-32-le")
+    codes = code_points(text.lower())
+    heard_as = np.full(codes.max(initial=0) + 1, ord(" "), np.uint32)
+    letters = [code for code in np.flatnonzero(np.bincount(codes)) if is_letter(chr(code))]
+    heard_as[letters] = letters
+    heard = heard_as.take(codes)
+    keep = heard != ord(" ")
+    keep[1:] |= keep[:-1]
+    keep[:1] = True
+    return str(heard[keep].data, "utf-32-le")
 
 
 @dataclass(frozen=True)
@@ -51,15 +51,14 @@ class Alphabet:
         as_bytes = kind == "bytes" or bool(np.count_nonzero(counts) > MOST_SYMBOLS)
         if as_bytes:
             counts = np.bincount(_codes(text, as_bytes))
-        codes = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-        return cls(tuple(codes.tolist()), kind == "letters", as_bytes)
+        return cls(tuple(commonest(counts)), kind == "letters", as_bytes)
 
     def __len__(self) -> int:
         return len(self.codes) + 1
 
     def encode(self, text: str) -> Symbols:
         text = only_letters(text) if self.letters else text
-        table = np.full(0x110000, len(self.codes), np.uint8)
+        table = np.full(CODE_POINTS, len(self.codes), np.uint8)
         table[list(self.codes)] = range(len(self.codes))
         return Symbols(table[_codes(text, self.as_bytes)], len(text))
 

@@ -5,20 +5,37 @@ A stored table would miss the cache, so an entry is made when needed by a keyed 
 the same entry every time, and unrelated to any other.
 """
 
+from typing import Any
+
 import numpy as np
 
+from shared.errors import require
 from troupe.settings import Cast, Recipe
 from troupe.simd import convert, kernel, load, lowest_bit, nonzero_bits, store, where_below, zeros
 from troupe.streams import LANES, Rows
 
-KEPT_OF_OWN = {"typecast": 0, "keep-own": 255}
-"""A dial's favoured mood is the actor's own mood under this bit mask."""
+DIALS = ("typecast", "keep-own")
+"""A new rule bias is a name here, a line in `_favoured` and one in `annealed_spread`."""
+KEEP_OWN = DIALS.index("keep-own")
+
+
+def dial_number(cast: Cast) -> int:
+    require(cast.dial in DIALS, f"--dial must be one of {', '.join(DIALS)}, not {cast.dial}")
+    return DIALS.index(cast.dial)
+
+
+@kernel
+def _favoured(dial: int, own: Any) -> Any:
+    """The mood that a rule favours, for every lane at once."""
+    if dial == KEEP_OWN:
+        return own
+    return own * 0
 
 
 @kernel
 def _step(
     now: np.ndarray, after: np.ndarray, heard: np.ndarray,
-    wiring: np.ndarray, keys: np.ndarray, threshold: int, moods: int, kept: int,
+    wiring: np.ndarray, keys: np.ndarray, threshold: int, moods: int, dial: int,
 ) -> None:  # fmt: skip
     """The rule update of moods [actors, LANES], every lane at once."""
     symbol = convert(load(heard, 0, LANES), np.uint32) * 0x2C1B3C6D
@@ -31,7 +48,7 @@ def _step(
         x = (x ^ (x >> 15) ^ keys[actor, 1]) * 0xC2B2AE35
         x = (x ^ (x >> 13)) * 0x27D4EB2F
         x = x ^ (x >> 16)
-        favoured = own & kept
+        favoured = _favoured(dial, own)
         other = ((x & 0xFFFF) * (moods - 1)) >> 16
         other = where_below(other, favoured, other, other + 1)
         store(after, actor * LANES, convert(where_below(x >> 1, threshold, favoured, other), np.uint8))
@@ -40,11 +57,11 @@ def _step(
 @kernel
 def _hear(state: np.ndarray, symbols: np.ndarray, wanted: np.ndarray, rules: tuple, features: np.ndarray) -> np.ndarray:
     """Step, and list each wanted lane's off-home moods in `features`. Returns where each list starts."""
-    wiring, keys, threshold, moods, kept = rules
+    wiring, keys, threshold, moods, dial = rules
     now, after = state[0], state[1]
     starts, cursors, sample = np.zeros(wanted.sum() + 1, np.int64), np.zeros(LANES, np.uint32), 0
     for t in range(len(symbols)):
-        _step(now, after, symbols[t], wiring, keys, threshold, moods, kept)
+        _step(now, after, symbols[t], wiring, keys, threshold, moods, dial)
         now, after = after, now
         lanes = nonzero_bits(load(wanted.view(np.uint8), t * LANES, LANES))
         if not lanes:
@@ -79,14 +96,14 @@ class Actors:
         others = [rng.choice(self.size - 1, cast.neighbours, replace=False) for _ in range(self.size)]
         self.wiring = (np.array(others, np.int64) + np.arange(1, self.size + 1)[:, None]) % self.size
         self.keys = rng.integers(2**32, size=(self.size, 2), dtype=np.uint32)
-        self.threshold, self.kept = round(beta * 2**31), KEPT_OF_OWN[cast.dial]
+        self.threshold, self.dial = round(beta * 2**31), dial_number(cast)
 
     def start(self) -> np.ndarray:
         return zeros((2, self.size, LANES), np.uint8)
 
     def hear(self, state: np.ndarray, symbols: np.ndarray, wanted: np.ndarray) -> Rows:
         features = np.empty(int(wanted.sum()) * self.size, np.uint32)
-        rules = self.wiring, self.keys, self.threshold, self.moods, self.kept
+        rules = self.wiring, self.keys, self.threshold, self.moods, self.dial
         starts = _hear(state, np.ascontiguousarray(symbols), wanted, rules, features)
         return Rows(starts, features[: starts[-1]], None)
 
@@ -117,7 +134,7 @@ def annealed_spread(cast: Cast, beta: float) -> float:
     """The spread if every look-up were a fresh draw: the chance that two entries differ, for each reader."""
     other = (1 - beta) / (cast.moods - 1)
     differ = 1 - beta**2 - (1 - beta) * other
-    itself = 1 - 2 * beta * other - (cast.moods - 2) * other**2 if KEPT_OF_OWN[cast.dial] else differ
+    itself = 1 - 2 * beta * other - (cast.moods - 2) * other**2 if cast.dial == "keep-own" else differ
     return itself + cast.neighbours * differ
 
 

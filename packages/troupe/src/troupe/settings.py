@@ -17,8 +17,8 @@ class Cast:
     actors: int = 1000
     moods: int = 8
     neighbours: int = 3
-    dial: Literal["typecast", "keep-own"] = "typecast"
-    """The mood that a rule favours: the actor's home, or the one that it is in."""
+    dial: str = "typecast"
+    """The mood that a rule favours: under typecast the actor's home, under keep-own the one that it is in."""
     alphabet: Literal["letters", "chars", "bytes"] = "letters"
     """letters is the text's own lower-cased letters and the space. Over 255 symbols become bytes."""
     stretch: int = 512
@@ -32,7 +32,6 @@ class Cast:
         require_range(self, "neighbours", 0, min(16, self.actors - 1))
         require_range(self, "stretch", 1, 1 << 20)
         require_range(self, "washout", 0, 1 << 16)
-        require(self.dial in ("typecast", "keep-own"), f"--dial must be typecast or keep-own, not {self.dial}")
         require(self.alphabet in ("letters", "chars", "bytes"), "--alphabet must be letters, chars or bytes")
 
 

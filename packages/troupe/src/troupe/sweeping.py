@@ -11,6 +11,7 @@ from shared.errors import UserError, require, require_memory
 from shared.loop import Loop
 from shared.runs import Run, Snapshot
 from troupe.cells import EchoCell, Outcome, Show, Splits, TroupeCell, baselines
+from troupe.dynamics import dial_number
 from troupe.ensemble import check_memory
 from troupe.model import BEST
 from troupe.settings import COMMAND, MAY_CHANGE, Sweep
@@ -46,6 +47,7 @@ def _workers(s: Sweep, text: Splits) -> Iterator[Callable[[Sequence[Cell], Show]
 def sweep(settings: Sweep, out: Path | str | None = None, resume: bool = False) -> dict[str, Any]:
     """Run a sweep, or with `resume` the cells that the one in `out` lacks. Returns what result.json holds."""
     s = corpus.located(settings)
+    dial_number(s)
     source = corpus.load(s)
     require_memory(130 * source.train.stop, "the baselines need a lower --train-chars")
     text = Splits.of(source, s)

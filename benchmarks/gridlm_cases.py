@@ -1,0 +1,99 @@
+"""gridlm's Python API, with the default model."""
+
+import io
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import tokenizers
+import torch
+from measure import Job, case, copying, new_place, peer, products, text
+
+import gridlm
+from gridlm import losses, render, team
+from gridlm.model import build, place
+from gridlm.optimiser import Optimiser
+from gridlm.tokens import Vocabulary
+
+DEFAULT = gridlm.Settings()
+SOURCE = text(10**6)
+VOCABULARY = Vocabulary.fit(DEFAULT, SOURCE)
+STREAM = VOCABULARY.stream(SOURCE)
+
+
+def untrained(s: gridlm.Settings = DEFAULT) -> gridlm.Model:
+    return gridlm.Model(place(build(s, VOCABULARY.blank), "cpu", "auto"), VOCABULARY)
+
+
+def at_matrix_rate(work: object, model: gridlm.Model, patches: float, scored: float) -> Job:
+    """The limit is the products of forward passes with `scored` cells a patch, at the model's precision."""
+    s, slots = model.settings, len(model.settings.offsets)
+    whole, attention = 12 * s.dim**2 * (s.layers - 1) + 3 * s.dim**2, 2 * slots * s.dim * s.layers
+    each = 2 * (slots * (whole + attention) + scored * s.dim * (9 * s.dim + len(VOCABULARY)))
+    return Job(work, "the matrix rate", products(patches * each, torch.ones(2048, 2048, dtype=model.network.dtype)))
+
+
+@case("gridlm: a training step", 32, 320, "patches")
+def training(batch: int) -> Job:
+    model, steps = untrained(replace(DEFAULT, batch=batch)), itertools.count()
+    optimiser = Optimiser(model.network.train())
+
+    def step() -> None:
+        losses.backward(model.network, STREAM, next(steps), team.Team())
+        optimiser.step(0.001)
+
+    return at_matrix_rate(step, model, 3 * batch, 31)
+
+
+@case("gridlm: validation", 256, 20_480, "patches")
+def validation(count: int) -> Job:
+    model = untrained(replace(DEFAULT, val_examples=count))
+    batch = losses.held_out(model.network, STREAM)
+    return at_matrix_rate(lambda: losses.mean_loss(model.network, batch), model, count, 31)
+
+
+@case("gridlm: an event per site", 32, 104, "cells a side")
+def events(side: int) -> Job:
+    world = gridlm.Automaton(model := untrained(), gridlm.Grid.empty(side, side, VOCABULARY.blank))
+    return at_matrix_rate(world.step, model, side * side, 1)
+
+
+@case("gridlm: 64 steps of each walker", 4, 40, "walkers")
+def walkers(count: int) -> Job:
+    model = untrained(replace(gridlm.PRESETS["v1"], tokenizer="bpe"))
+    world, s = gridlm.Automaton(model, sampler=gridlm.Sampler(walkers=count)), model.settings
+    world.fire(count * s.history)
+    read = s.layers * s.dim * (12 * s.dim + 2 * count * s.history) * model.network.dtype.itemsize
+    return Job(lambda: world.fire(64 * count), "copying the weights and caches", copying(64 * read))
+
+
+def cells(side: int, start: int = 0) -> np.ndarray:
+    return STREAM[start : start + side * side].astype(np.int64).reshape(side, side)
+
+
+@case("gridlm: as_text", 32, 320, "cells a side")
+def as_text(side: int) -> Job:
+    grid, bpe = cells(side), tokenizers.Tokenizer.from_str(VOCABULARY.source)
+    return Job(
+        lambda: gridlm.as_text(grid, VOCABULARY), "tokenizers alone", peer(lambda: bpe.decode_batch(grid.tolist()))
+    )
+
+
+@case("gridlm: paint a PNG", 32, 104, "cells a side")
+def painting(side: int) -> Job:
+    picture, path = gridlm.Painter(VOCABULARY).picture(cells(side)), new_place()
+    theirs = peer(lambda: picture.save(io.BytesIO(), "PNG"))
+    return Job(
+        lambda: render.save_png(gridlm.Painter(VOCABULARY).picture(cells(side)), path), "Pillow's saving", theirs
+    )
+
+
+@case("gridlm: a GIF of 50 frames", 32, 104, "cells a side")
+def film(side: int) -> Job:
+    painter, path = gridlm.Painter(VOCABULARY), new_place()
+    frame = painter.picture(cells(side))
+
+    def ours() -> None:
+        render.save_gif((painter.picture(cells(side, start)) for start in range(50)), [140] * 50, path)
+
+    return Job(ours, "Pillow's saving", peer(lambda: frame.save(io.BytesIO(), "GIF", optimize=False), 50))

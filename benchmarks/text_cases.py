@@ -1,0 +1,165 @@
+"""Reading, tokenising and n-gram baselines; checkpoints, plots and reports."""
+
+import base64
+import contextlib
+import csv
+import gzip
+import io
+import json
+import os
+import re
+import shutil
+import zipfile
+from collections import Counter
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import tokenizers
+from measure import Job, case, documents, new_place, peer, place, text, text_file
+
+from gridlm.settings import Settings
+from gridlm.tokens import FITTED_ON, Vocabulary
+from shared import corpus, plots, report
+from shared.display import Table
+from shared.ngrams import NGrams
+from shared.runs import Snapshot
+from troupe.alphabet import Alphabet
+
+SIZES = 10**6, 10**8, "chars"
+
+
+def saved(suffix: str, chars: int) -> Path:
+    path, rows = new_place().with_suffix(suffix), documents(chars)
+    if suffix == ".parquet":
+        pq.write_table(pa.table({"text": list(rows)}), path)
+    elif suffix == ".gz":
+        path.write_bytes(gzip.compress(text_file(chars).read_bytes(), 1))
+    elif suffix == ".zip":
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            archive.write(text_file(chars), "a.txt")
+    elif suffix == ".csv":
+        with path.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows([("id", "text"), *enumerate(rows)])
+    elif suffix == ".jsonl":
+        path.write_text("".join(json.dumps({"text": row}) + "\n" for row in rows))
+    return text_file(chars) if suffix == ".txt" else path
+
+
+LIBRARIES = {
+    ".txt": ("read_text", lambda path: path.read_text("utf-8")),
+    ".gz": ("gzip", lambda path: gzip.decompress(path.read_bytes()).decode()),
+    ".zip": ("zipfile", lambda path: zipfile.ZipFile(path).read("a.txt").decode()),
+    ".jsonl": ("json", lambda path: [json.loads(line)["text"] for line in path.open()]),
+    ".csv": ("csv", lambda path: [row[1] for row in csv.reader(path.open(encoding="utf-8"))]),
+    ".parquet": ("pyarrow", lambda path: pq.read_table(path)["text"].to_pylist()),
+}
+
+
+def reading(suffix: str, chars: int) -> Job:
+    """Read, clean, split and hash."""
+    path, (name, alone) = saved(suffix, chars), LIBRARIES[suffix]
+    settings = corpus.CorpusSettings(data=str(path), train_chars=chars)
+    return Job(lambda: corpus.load(settings).digest, f"{name} alone", peer(lambda: alone(path)))
+
+
+for suffix in LIBRARIES:
+    case(f"read {suffix}", *SIZES)(partial(reading, suffix))
+
+
+@case("fit a BPE", *SIZES)
+def fitting(chars: int) -> Job:
+    source, fitted = text(chars), list(documents(min(chars, FITTED_ON)))
+    alone = tokenizers.ByteLevelBPETokenizer().train_from_iterator
+    theirs = peer(lambda: alone(fitted, Settings.vocabulary, show_progress=False))
+    return Job(lambda: Vocabulary.fit(Settings(), source), "tokenizers alone, on the same 20M at most", theirs)
+
+
+def tokenising(kind: str, chars: int) -> Job:
+    source, part = text(chars), list(documents(min(chars, 10**7)))
+    bpe = Vocabulary.fit(Settings(), text(10**6)).source
+
+    def ours() -> None:
+        shutil.rmtree(place("cache"), ignore_errors=True)
+        (Vocabulary(kind, bpe) if kind == "bpe" else Vocabulary.fit(Settings(tokenizer=kind), source)).stream(source)
+
+    against, theirs = {
+        "bpe": ("tokenizers alone", lambda: tokenizers.Tokenizer.from_str(bpe).encode_batch_fast(part)),
+        "chars": ("Counter alone", lambda: Counter("".join(part))),
+        "bytes": (
+            "NumPy, to a file",
+            lambda: np.frombuffer("".join(part).encode(), "u1").astype("u2").tofile(new_place()),
+        ),
+    }[kind]
+    return Job(ours, against, peer(theirs, max(1, chars / 10**7)))
+
+
+for kind in ("bpe", "chars", "bytes"):
+    case(f"tokenise: {kind}", *SIZES)(partial(tokenising, kind))
+
+
+@case("tokenise: letters", 200_000, 20_000_000, "chars")
+def letters(chars: int) -> Job:
+    source = text(chars).read()
+    theirs = peer(lambda: re.sub(r"[\W\d_]+", " ", source.lower()))
+    return Job(lambda: Alphabet.fit(source, "letters").encode(source), "one regular expression", theirs)
+
+
+@case("Kneser-Ney, order 7", 200_000, 20_000_000, "chars")
+def baselines(chars: int) -> Job:
+    source = text(chars).read()
+    alphabet, keys = Alphabet.fit(source, "letters"), np.random.default_rng(0).integers(2**40, size=chars)
+    ids = alphabet.encode(source).ids
+    theirs = peer(lambda: np.sort(keys), 7)
+    return Job(lambda: NGrams(ids, len(alphabet), 7).kneser_ney(ids[: chars // 20]), "a sort for each order", theirs)
+
+
+@case("save and open a checkpoint", 20, 200, "MB")
+def checkpoint(megabytes: int) -> Job:
+    snapshot, path = Snapshot({str(i): np.ones(megabytes * 5000, np.float32) for i in range(50)}), new_place()
+
+    def alone() -> None:
+        with path.open("wb") as file:
+            file.writelines(snapshot.arrays.values())
+            os.fsync(file.fileno())
+        path.read_bytes()
+
+    return Job(lambda: (snapshot.save(path), Snapshot.load(path)), "write, fsync and read", peer(alone))
+
+
+@case("plot", 500, 50_000, "points")
+def plot(points: int) -> Job:
+    from matplotlib.figure import Figure
+
+    line, path = np.random.default_rng(0).normal(size=points).cumsum(), new_place()
+
+    def ours() -> None:
+        with plots.figure(path) as axes:
+            axes.plot(line)
+
+    def alone() -> None:
+        Figure((7.5, 4.6)).subplots().plot(line)[0].figure.savefig(path, format="png", dpi=120)
+
+    return Job(ours, "matplotlib alone", peer(alone))
+
+
+@case("report", 20, 200, "rows and 100 kB pictures")
+def reporting(rows: int) -> Job:
+    (folder := new_place()).mkdir()
+    config = {"command": "babble", "settings": {"seed": 0}, "versions": {}, "corpus": "", "device": ""}
+    (folder / "config.json").write_text(json.dumps(config))
+    pictures = {f"{number}.png": "" for number in range(rows)}
+    for name in pictures:
+        (folder / name).write_bytes(os.urandom(100_000))
+    table = Table("", list("abcdef"), [[0.5] * 6] * rows)
+
+    def alone() -> None:
+        (folder / "alone").write_bytes(b"".join(base64.b64encode((folder / name).read_bytes()) for name in pictures))
+
+    def ours() -> None:
+        with contextlib.redirect_stdout(io.StringIO()):
+            report.publish(folder, [table], pictures)
+
+    return Job(ours, "base64 to a file", peer(alone))
