@@ -5,7 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 from measure import Job, case, new_place, peer, text, text_file
-from scipy import sparse
+from scipy import linalg, sparse
 
 import troupe
 from troupe.dynamics import Actors
@@ -27,7 +27,10 @@ def dynamics(chars: int) -> Callable[[], float]:
 def fitting(readout: str, chars: int) -> Job:
     source, model = text(chars).read(), troupe.Troupe(readout=readout, epochs=1)
     troupe.Troupe(readout=readout, actors=20, epochs=1).fit(source[:2000])  # compiles
-    return Job(lambda: model.fit(source), "the dynamics", dynamics(chars))
+    if readout == "logistic":
+        return Job(lambda: model.fit(source), "the dynamics", dynamics(chars))
+    solving = peer(lambda: linalg.cho_factor(np.eye(3500), check_finite=False), 8)  # 7,000 features
+    return Job(lambda: model.fit(source), "the dynamics and a Cholesky factor", lambda: dynamics(chars)() + solving())
 
 
 def using(method: str, chars: int) -> Job:
@@ -65,6 +68,7 @@ def echo(units: int) -> Job:
     rng = np.random.default_rng(0)
     stage, ids = Echo(units, 27, 0.95, 1, 2, rng), rng.integers(27, size=512 * LANES, dtype=np.uint8)
     links = sparse.csr_array((stage.links.ravel(), stage.sources.ravel(), np.arange(units + 1) * LINKS), (units, units))
+    stage.hear(stage.start(), ids[None, :LANES], np.ones((1, LANES), bool))  # compiles
     state = rng.random((units, LANES), np.float32)
     theirs = peer(lambda: np.tanh(links @ state + stage.inputs[:, ids[:LANES]]).T.copy(), 512 + 48)
     return Job(lambda: sum(1 for _ in Stream(stage, ids, 512, 48).chunks()), "SciPy, 64 streams at once", theirs)

@@ -37,7 +37,14 @@ def run_case(group: str, name: str) -> None:
         if group == "commands":
             peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
         theirs = job.theirs()
-        row = [name, f"{size:,} {unit}", f"{ours:.3g}", f"{peak / 1000:,.0f}", job.against, f"{ours / theirs:.2g}"]
+        row = [
+            name,
+            f"{size:,} {unit}",
+            f"{ours:.3g}",
+            f"{peak / 1000:,.0f}",
+            job.against,
+            f"{float(f'{ours / theirs:.2g}'):g}",
+        ]
         print("|", " | ".join(row), "|", flush=True)
 
 

@@ -8,6 +8,7 @@ from troupe import streams
 from troupe.determinism import measure, states
 from troupe.dynamics import Actors, annealed_spread
 from troupe.echo import Echo
+from troupe.features import off_home
 from troupe.settings import Cast
 from troupe.streams import LANES, Stream
 
@@ -39,7 +40,11 @@ def slow_step(actors, beta, keep_own, moods, symbol):
 def test_lanes_equal_one_stream_at_a_time(size, moods, neighbours, beta, keep_own, stretch):
     cast = Cast(actors=size, moods=moods, neighbours=neighbours, dial="keep-own" if keep_own else "typecast")
     actors, ids, washout = Actors(cast, beta, np.random.default_rng(size)), TEXT[:101], 3
-    found = states(actors, ids, stretch, washout)
+    hearing = Cast(stretch=stretch, washout=washout)
+    prints, found = states(actors, ids, hearing, np.arange(len(ids)))
+    assert ((prints[:, None] == prints) == (found[:, None] == found).all(2)).all()
+    one_hot = (found[..., None] == np.arange(1, moods)).reshape(len(ids), -1)
+    assert (off_home([actors, actors], ids, hearing).toarray() == np.tile(one_hot, 2)).all()
     for place in range(0, len(ids), 7):
         state = np.zeros(size, np.uint8)
         for at in range(place // stretch * stretch - washout, place + 1):
@@ -49,9 +54,10 @@ def test_lanes_equal_one_stream_at_a_time(size, moods, neighbours, beta, keep_ow
 
 def test_chunk_size_changes_nothing(monkeypatch):
     actors = Actors(Cast(actors=50), 0.3, np.random.default_rng(0))
-    whole = states(actors, TEXT, 40, 5)
+    hearing, places = Cast(stretch=40, washout=5), np.arange(len(TEXT))
+    whole = states(actors, TEXT, hearing, places)
     monkeypatch.setattr(streams, "CHUNK_SAMPLES", 3 * LANES)
-    assert (states(actors, TEXT, 40, 5) == whole).all()
+    np.testing.assert_equal(states(actors, TEXT, hearing, places), whole)
 
 
 def test_tables_are_uniform_and_independent():

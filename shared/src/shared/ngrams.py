@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from shared.symbols import numbered
+
 ADDITIVE_CONSTANTS = np.geomspace(1e-4, 1, 13)
 
 
@@ -29,12 +31,12 @@ class NGrams:
         self.orders: list[_Order] = []
         shorter = np.zeros(len(ids) + 1, np.int64)  # id of the (n-1)-gram that starts at each place
         for n in range(1, order + 1):
-            keys, places, counts = np.unique(
-                shorter[:-1] * vocabulary + ids[n - 1 :], return_inverse=True, return_counts=True
-            )
+            grams = shorter[:-1] * vocabulary
+            grams += ids[n - 1 :]
+            keys, places = numbered(grams)
             suffixes = np.zeros(len(keys), np.int64)
             suffixes[places] = shorter[1:]
-            self.orders.append(_Order(keys, counts, suffixes))
+            self.orders.append(_Order(keys, np.bincount(places), suffixes))
             shorter = places
 
     def _find(self, ids: np.ndarray, order: int) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -42,7 +44,7 @@ class NGrams:
         found = []
         context = np.zeros(len(ids), np.int64)
         for table in self.orders[:order]:
-            keys, places = np.unique(context * self.vocabulary + ids, return_inverse=True)
+            keys, places = numbered(context * self.vocabulary + ids)
             at = np.searchsorted(table.keys, keys)
             gram = np.where(np.append(table.keys, -1)[at] == keys, at, -1)[places]
             gram[context < 0] = -1

@@ -46,7 +46,8 @@ def backward(network: Network, stream: np.ndarray, step: int, team: Team) -> Ten
     if s.dropout:
         torch.manual_seed(int(np.random.default_rng([s.seed, step, team.rank + 1]).integers(2**62)))
     total = torch.zeros((), device=network.head.device)
-    for part in split(split(batch, math.ceil(s.batch / team.size))[team.rank], s.micro_batch):
+    share = split(batch, math.ceil(s.batch / team.size))[team.rank]
+    for part in split(share, s.in_a_pass(s.micro_batch, network.head.is_cpu)):
         loss = network.loss(part, batch.weights.sum())
         loss.backward()
         total += loss.detach()
@@ -66,10 +67,8 @@ def mean_loss(network: Network, batch: Batch) -> float:
     """Nats per scored cell."""
     training, s = network.training, network.settings
     network.eval()
-    total = sum(
-        network.loss(part, batch.weights.sum())
-        for part in split(batch, min(s.micro_batch, 2 * s.batch, MOST_VALIDATED))
-    )
+    size = s.in_a_pass(min(s.micro_batch, 2 * s.batch, MOST_VALIDATED), network.head.is_cpu)
+    total = sum(network.loss(part, batch.weights.sum()) for part in split(batch, size))
     network.train(training)
     return float(total)
 

@@ -97,9 +97,10 @@ class PatchEvents:
     def at(self, sites: np.ndarray, draws: np.ndarray) -> Iterator[int]:
         """Fire events in batches, with the result of firing them one at a time in the order given."""
         cells, reads = self.grid.cells, around(sites, self.network.offsets, *self.grid.shape)
+        size = self.network.settings.in_a_pass(EVENTS_IN_A_PASS, self.network.head.is_cpu)
         for level in levels(sites, reads, cells.size):
-            for start in range(0, len(level), EVENTS_IN_A_PASS):
-                now = level[start : start + EVENTS_IN_A_PASS]
+            for start in range(0, len(level), size):
+                now = level[start : start + size]
                 self.grid.write(sites[now], self.choose(self.network.centre_logits(cells.take(reads[now])), draws[now]))
                 yield len(now)
 

@@ -9,6 +9,8 @@ from shared.errors import require, require_positive, require_range
 
 COMMAND = "gridlm-train"
 LONGEST_SIDE = 1024
+CPU_ROWS = 4000
+"""On a CPU, a pass over more cells than this falls out of the cache and is several times slower for each."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +90,15 @@ class Settings(CorpusSettings):
     @property
     def offsets(self) -> list[tuple[int, int]]:
         return offsets(self.neighbourhood, self.radius)
+
+    @property
+    def length(self) -> int:
+        """Of one example: the slots of a patch, or the steps of a walk."""
+        return len(self.offsets) if self.model == "patch" else self.history
+
+    def in_a_pass(self, most: int, on_cpu: bool) -> int:
+        """How many examples to take at once. Patches come in pairs of a fixed shape, so a CPU's limit is even."""
+        return min(most, max(1, CPU_ROWS // self.length // 2 * 2)) if on_cpu else most
 
     @property
     def span(self) -> int:

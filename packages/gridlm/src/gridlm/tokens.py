@@ -67,17 +67,14 @@ class Vocabulary:
         if settings.tokenizer == "gpt2":
             return cls("bpe", _gpt2_json(settings.tokenizer_folder))
         if settings.tokenizer == "chars":
-            counts = np.zeros(CODE_POINTS, np.int64)
-            for piece in text.pieces("\n"):
-                found = np.bincount(code_points(piece))
-                counts[: len(found)] += found
-            counts[ord(UNKNOWN)] = 0
-            return cls("chars", "".join(map(chr, commonest(counts)[: settings.vocabulary])))
+            chars = "".join(map(chr, commonest(map(code_points, text.pieces("\n")))))
+            return cls("chars", chars.replace(UNKNOWN, "")[: settings.vocabulary])
         bpe = tokenizers.Tokenizer(models.BPE())
         bpe.pre_tokenizer, bpe.decoder = (pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel())
         alphabet = pre_tokenizers.ByteLevel.alphabet()
         trainer = trainers.BpeTrainer(vocab_size=settings.vocabulary, initial_alphabet=alphabet, show_progress=False)
-        bpe.train_from_iterator(text.head(FITTED_ON).pieces("\n"), trainer)
+        pieces = text.head(FITTED_ON).pieces("\n")  # short passages stay in the cache, and are shared among threads
+        bpe.train_from_iterator((re.findall(r"(?s).{1,2000}\S*", piece) for piece in pieces), trainer)
         return cls("bpe", bpe.to_str())
 
     def encode(self, text: str) -> np.ndarray:

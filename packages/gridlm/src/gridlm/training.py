@@ -138,12 +138,12 @@ def _fit(
 
 def _check_memory(s: Settings, device: torch.device) -> None:
     tokens = {"bytes": 256, "gpt2": 50_257}.get(s.tokenizer, s.vocabulary)
-    length = s.history if s.model == "walker" else len(s.offsets)
+    length, examples = s.length, s.in_a_pass(min(s.batch, s.micro_batch), device.type == "cpu")
     weights = 12 * s.layers * s.dim**2 + (4 if s.geometric else 2) * tokens * s.dim
-    each_pass = min(s.batch, s.micro_batch) * length * (24 * s.layers * s.dim + tokens)
+    each_pass = examples * length * (24 * s.layers * s.dim + tokens)
     total = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else None
     if total is None:  # the plain loss also holds the logits in float32, with their gradient
-        each_pass += min(s.batch, s.micro_batch) * length * 6 * tokens
+        each_pass += examples * length * 6 * tokens
     require_memory(20 * weights + each_pass, "lower --micro-batch, --dim or --layers", total)
     require_memory(
         max(s.batch, s.val_examples) * (200 * length + 24 * s.width**2 * (s.model == "walker")), "lower --batch"

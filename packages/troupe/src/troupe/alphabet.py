@@ -1,6 +1,7 @@
 """Text as the symbols that a troupe hears."""
 
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,23 +11,28 @@ from shared.errors import UserError
 from shared.symbols import CODE_POINTS, code_points, commonest, is_letter
 
 MOST_SYMBOLS = 255
+PIECE = 1 << 16
 
 
-def _codes(text: str, as_bytes: bool = False) -> np.ndarray:
-    return np.frombuffer(text.encode(errors="replace"), np.uint8) if as_bytes else code_points(text)
+def _codes(text: str, as_bytes: bool = False) -> Iterator[np.ndarray]:
+    """A piece at a time, which stays in the cache. There is always at least one."""
+    for start in range(0, len(text) or 1, PIECE):
+        piece = text[start : start + PIECE]
+        yield np.frombuffer(piece.encode(errors="replace"), np.uint8) if as_bytes else code_points(piece)
 
 
 def only_letters(text: str) -> str:
     """Lower-case letters with their marks, and one space for each run of anything else."""
-    codes = code_points(text.lower())
-    heard_as = np.full(codes.max(initial=0) + 1, ord(" "), np.uint32)
-    letters = [code for code in np.flatnonzero(np.bincount(codes)) if is_letter(chr(code))]
+    text = text.lower()
+    present, pieces, after_letter = commonest(_codes(text)), [], True
+    heard_as = np.full(max(present, default=0) + 1, ord(" "), np.uint32)
+    letters = [code for code in present if is_letter(chr(code))]
     heard_as[letters] = letters
-    heard = heard_as.take(codes)
-    keep = heard != ord(" ")
-    keep[1:] |= keep[:-1]
-    keep[:1] = True
-    return str(heard[keep].data, "utf-32-le")
+    for heard in map(heard_as.take, _codes(text)):
+        letter = np.append(after_letter, heard != ord(" "))
+        pieces.append(heard[letter[1:] | letter[:-1]].tobytes().decode("utf-32-le"))
+        after_letter = letter[-1]
+    return "".join(pieces)
 
 
 @dataclass(frozen=True)
@@ -47,11 +53,9 @@ class Alphabet:
     @classmethod
     def fit(cls, text: str, kind: str) -> Self:
         text = only_letters(text) if kind == "letters" else text
-        counts = np.bincount(_codes(text))
-        as_bytes = kind == "bytes" or bool(np.count_nonzero(counts) > MOST_SYMBOLS)
-        if as_bytes:
-            counts = np.bincount(_codes(text, as_bytes))
-        return cls(tuple(commonest(counts)), kind == "letters", as_bytes)
+        codes = commonest(_codes(text))
+        as_bytes = kind == "bytes" or len(codes) > MOST_SYMBOLS
+        return cls(tuple(commonest(_codes(text, as_bytes)) if as_bytes else codes), kind == "letters", as_bytes)
 
     def __len__(self) -> int:
         return len(self.codes) + 1
@@ -60,7 +64,7 @@ class Alphabet:
         text = only_letters(text) if self.letters else text
         table = np.full(CODE_POINTS, len(self.codes), np.uint8)
         table[list(self.codes)] = range(len(self.codes))
-        return Symbols(table[_codes(text, self.as_bytes)], len(text))
+        return Symbols(np.concatenate([table.take(piece) for piece in _codes(text, self.as_bytes)]), len(text))
 
     def encode_prompt(self, text: str) -> np.ndarray:
         text = unicodedata.normalize("NFC", text)

@@ -11,29 +11,47 @@ import numpy as np
 
 from shared import corpus, display
 from shared.errors import require, require_memory
+from shared.symbols import numbered
 from troupe.alphabet import Alphabet
 from troupe.dynamics import Actors
-from troupe.settings import Crystal
+from troupe.settings import Cast, Crystal
+from troupe.simd import kernel
 from troupe.streams import Stream
 
 CRYSTALLINE = 0.9995
 """The determinism that prints as 1.000, and defines k*."""
+PAIRS = 2000
+"""Of states, over which the distance between two is averaged."""
 
 
-def states(actors: Actors, ids: np.ndarray, stretch: int, washout: int) -> np.ndarray:
-    """The moods [symbols, actors] just before each symbol is heard."""
-    moods = np.zeros((len(ids), actors.size), np.uint8)
-    for (starts, features, _), places in Stream(actors, ids, stretch, washout).chunks():
+def states(actors: Actors, ids: np.ndarray, cast: Cast, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A fingerprint of the moods just before each symbol is heard, and the moods [at, actors] at some of the places.
+
+    A fingerprint is the sum of a random 64-bit key for each off-home mood. Among a million different
+    states, two share one with a chance of 3 in 100 million.
+    """
+    keys = np.random.default_rng(0).integers(2**64, size=actors.features, dtype=np.uint64)
+    prints, (wanted, rows) = np.zeros(len(ids), np.uint64), np.unique(at, return_inverse=True)
+    moods, row_of = np.zeros((len(wanted), actors.size), np.uint8), np.full(len(ids), -1)
+    row_of[wanted] = np.arange(len(wanted))
+    for (starts, features, _), places in Stream(actors, ids, cast.stretch, cast.washout).chunks():
         assert features is not None
-        actor, mood = np.divmod(features, actors.moods - 1)
-        moods[np.repeat(places, np.diff(starts)), actor] = mood + 1
-    return moods
+        prints[places] = _sums(starts, features, keys)
+        for i in np.flatnonzero(row_of[places] >= 0):
+            actor, mood = np.divmod(features[starts[i] : starts[i + 1]], actors.moods - 1)
+            moods[row_of[places[i]], actor] = mood + 1
+    return prints, moods[rows]
 
 
-def _numbered(rows: np.ndarray) -> np.ndarray:
-    """Equal numbers for equal rows."""
-    numbers: dict[bytes, int] = {}
-    return np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in rows])
+@kernel
+def _sums(starts: np.ndarray, features: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    sums = np.zeros(len(starts) - 1, np.uint64)
+    for i in range(len(sums)):
+        total = np.uint64(0)
+        for feature in features[starts[i] : starts[i + 1]]:
+            total += keys[feature]
+        sums[i] = total
+    return sums
 
 
 def measure(classes: np.ndarray, state: np.ndarray) -> dict[str, float]:
@@ -52,11 +70,9 @@ def measure(classes: np.ndarray, state: np.ndarray) -> dict[str, float]:
 
 def _cell(s: Crystal, ids: np.ndarray, beta: float, skip: int, suffixes: list[np.ndarray]) -> dict[str, Any]:
     actors, rng = Actors(s, beta, np.random.default_rng([s.seed, 0])), np.random.default_rng([s.seed, 0, 2])
-    spread, moods = (actors.damage(ids, s.washout, 1, 512, rng)[0], states(actors, ids, s.stretch, s.washout)[skip:])
-    state = _numbered(moods)
-    apart = float(
-        (moods[rng.integers(len(moods), size=2000)] != moods[rng.integers(len(moods), size=2000)]).sum(1).mean()
-    )
+    spread = actors.damage(ids, s.washout, 1, 512, rng)[0]
+    prints, moods = states(actors, ids, s, skip + rng.integers(len(ids) - skip, size=2 * PAIRS))
+    state, apart = numbered(prints[skip:])[1], np.count_nonzero(moods[:PAIRS] != moods[PAIRS:]) / PAIRS
     depths = [
         {
             "depth": depth,
@@ -84,12 +100,17 @@ def crystal(settings: Crystal) -> dict[str, Any]:
     text, skip = source.train.read(), s.washout + s.depth + 1
     ids = Alphabet.fit(text, s.alphabet).encode(text).ids[: skip + s.samples]
     require(len(ids) >= skip + 100, f"{source.name} is too short: the crystal needs {skip + 100} training symbols")
-    require_memory(2.5 * len(ids) * s.actors, "use fewer --samples or --actors")
-    windows = np.lib.stride_tricks.sliding_window_view(ids, s.depth)[skip - s.depth - 1 : -1]
-    suffixes = [_numbered(windows[:, -depth:]) for depth in range(1, s.depth + 1)]
+    require_memory(
+        len(ids) * (8 * s.depth + 100) + 6 * PAIRS * s.actors + 8 * s.actors * s.moods,
+        "use fewer --samples or --actors",
+    )
+    suffixes = [np.zeros(len(ids) - skip + 1, np.int64)]
+    for depth in range(1, s.depth + 1):
+        older = numbered(ids[skip - 1 - depth : len(ids) - depth])[1]
+        suffixes.append(numbered(suffixes[-1] * (older.max() + 1) + older)[1])
     cells: list[dict[str, Any]] = []
     with display.Progress("troupe-crystal") as bar:
         for beta in s.betas:
             bar.update(len(cells) / len(s.betas), f"β {beta}")
-            cells.append(_cell(s, ids, beta, skip, suffixes))
+            cells.append(_cell(s, ids, beta, skip, suffixes[1:]))
     return {"settings": s, "corpus": source.name, "samples": len(ids) - skip, "cells": cells}

@@ -13,9 +13,10 @@ from troupe import ensemble
 from troupe.alphabet import Alphabet, Symbols
 from troupe.dynamics import companies
 from troupe.ensemble import Ensemble
+from troupe.features import off_home
 from troupe.linear import Linear, log_softmax
 from troupe.settings import COMMAND, Recipe
-from troupe.streams import LANES, Stream
+from troupe.streams import LANES
 
 BEST = "troupe.safetensors"
 FEWEST_SYMBOLS = 100
@@ -71,15 +72,8 @@ class Troupe:
 
     def transform(self, text: str) -> sparse.csr_array:
         """The off-home moods [symbols, features] from which each symbol of a text is predicted."""
-        ids, blocks = self._encode(text).ids, []
-        for stage in self.ensemble_.stages:
-            chunks = list(Stream(stage, ids, self.ensemble_.recipe.stretch, self.ensemble_.recipe.washout).chunks())
-            parts = [
-                sparse.csr_array((np.ones(starts[-1], np.float32), features, starts), (len(places), stage.features))
-                for (starts, features, _), places in chunks
-            ]
-            blocks.append(sparse.vstack(parts)[np.argsort(np.concatenate([chunk.places for chunk in chunks]))])
-        return sparse.hstack(blocks, format="csr")
+        ids = self._encode(text).ids
+        return off_home(self.ensemble_.stages, ids, self.ensemble_.recipe)
 
     def predict_proba(self, text: str) -> np.ndarray:
         """Each symbol's distribution [symbols, alphabet] given those before it, in the order of `alphabet_.codes`."""
