@@ -7,7 +7,7 @@ import urllib.request
 from functools import partial
 from pathlib import Path
 
-from measure import Job, case, new_place, peer, place, text_file
+from measure import CHILD_PEAKS, Job, case, new_place, peer, place, text_file
 
 BIN = Path(sys.executable).parent
 COMMANDS = "gridlm-train gridlm-run gridlm-eval gridlm-play troupe-sweep troupe-crystal troupe-write".split()
@@ -16,13 +16,21 @@ LIBRARIES = {"gridlm": "torch, tokenizers", "troupe": "numba, scipy.linalg", "ba
 QUICK = {
     "gridlm-train": ["--steps", 1, "--val-examples", 64],
     "troupe-sweep": ["--betas", 0.9, "--actors", 100, "--epochs", 1],
-    "babble": ["--steps", 1],
+    "babble": ["--steps", 1, "--layers", 1, "--dim", 16],
 }
+
+
+def wait(process: subprocess.Popen) -> int:
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    CHILD_PEAKS.append(usage.ru_maxrss)
+    return process.returncode
 
 
 def call(command: str, *arguments: object, **environment: object) -> None:
     variables = os.environ | {name: str(value) for name, value in environment.items()}
-    subprocess.run([BIN / command, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL, env=variables)
+    process = subprocess.Popen([BIN / command, *map(str, arguments)], stdout=subprocess.DEVNULL, env=variables)
+    if wait(process):
+        sys.exit(f"{command} failed")
 
 
 def beside_imports(command: str, *arguments: object, out: bool = True) -> Job:
@@ -40,7 +48,7 @@ def run_of(command: str) -> Path:
     return place(command)
 
 
-@case("--help", len(COMMANDS), len(COMMANDS), "commands")
+@case("each command's --help", len(COMMANDS), len(COMMANDS), "commands")
 def helping(count: int) -> Job:
     theirs = peer(lambda: call("python", "-c", "import numpy, tyro"), count)
     return Job(lambda: [call(command, "--help") for command in COMMANDS], "import numpy, tyro", theirs)
@@ -60,7 +68,11 @@ def training(command: str, chars: int) -> Job:
     return beside_imports(command, *QUICK[command], "--data", text_file(chars), *all_of_it)
 
 
-for command, what in {"gridlm-train": "one step", "troupe-sweep": "100 actors", "babble": "one step"}.items():
+for command, what in {
+    "gridlm-train": "one step",
+    "troupe-sweep": "100 actors",
+    "babble": "one step of a tiny pupil",
+}.items():
     case(f"{command}, {what}", 260_000, 26_000_000, "chars")(partial(training, command))
 
 
@@ -85,6 +97,7 @@ def playing(_: int) -> Job:
                 urllib.request.build_opener(urllib.request.ProxyHandler({})).open(server.stdout.readline().split()[1])
             finally:
                 server.kill()
+                wait(server)
 
     return beside_imports("gridlm-play")._replace(ours=ours)
 

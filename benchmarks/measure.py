@@ -32,6 +32,8 @@ class Case(NamedTuple):
 
 
 CASES: dict[str, Case] = {}
+CHILD_PEAKS: list[int] = []
+"""The peak memory, in kilobytes, of each command that a case has run."""
 
 
 def case(name: str, small: int, large: int, unit: str) -> Callable[[Any], Any]:

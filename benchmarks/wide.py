@@ -9,14 +9,13 @@ import argparse
 import importlib
 import os
 import re
-import resource
 import subprocess
 import sys
 import tempfile
 from fnmatch import fnmatch
 from pathlib import Path
 
-from measure import CASES, seconds
+from measure import CASES, CHILD_PEAKS, seconds
 
 GROUPS = ("text", "gridlm", "troupe", "babble", "commands")
 
@@ -25,26 +24,18 @@ def kilobytes(field: str) -> int:
     return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
-def run_case(group: str, name: str) -> None:
+def run_case(name: str) -> None:
     """Memory is the peak above what the inputs took; for a command, the whole process's peak."""
     make, sizes, unit = CASES[name]
     for size in sizes:
         job = make(size)
         Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
+        CHILD_PEAKS.clear()
         before = kilobytes("VmRSS")
         ours = seconds(job.ours)
-        peak = kilobytes("VmHWM") - before
-        if group == "commands":
-            peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-        theirs = job.theirs()
-        row = [
-            name,
-            f"{size:,} {unit}",
-            f"{ours:.3g}",
-            f"{peak / 1000:,.0f}",
-            job.against,
-            f"{float(f'{ours / theirs:.2g}'):g}",
-        ]
+        peak = max(CHILD_PEAKS, default=kilobytes("VmHWM") - before)
+        ratio = float(f"{ours / job.theirs():.2g}")
+        row = [name, f"{size:,} {unit}", f"{ours:.3g}", f"{peak / 1000:,.0f}", job.against, f"{ratio:g}"]
         print("|", " | ".join(row), "|", flush=True)
 
 
@@ -64,7 +55,7 @@ def main() -> None:
     if options.inside:
         group, *name = options.inside
         importlib.import_module(f"{group}_cases")
-        return run_case(group, *name) if name else print(*CASES, sep="\n")
+        return run_case(*name) if name else print(*CASES, sep="\n")
     print("| what | input | seconds | MB | against | our time ÷ its |\n" + "| --- " * 6 + "|", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         os.environ |= {"BENCH_FOLDER": folder, "BENCH_DATA": options.data, "ODDLM_CACHE": f"{folder}/cache"}

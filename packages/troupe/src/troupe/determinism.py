@@ -100,10 +100,8 @@ def crystal(settings: Crystal) -> dict[str, Any]:
     text, skip = source.train.read(), s.washout + s.depth + 1
     ids = Alphabet.fit(text, s.alphabet).encode(text).ids[: skip + s.samples]
     require(len(ids) >= skip + 100, f"{source.name} is too short: the crystal needs {skip + 100} training symbols")
-    require_memory(
-        len(ids) * (8 * s.depth + 100) + 6 * PAIRS * s.actors + 8 * s.actors * s.moods,
-        "use fewer --samples or --actors",
-    )
+    needed = len(ids) * (8 * s.depth + 100) + s.actors * (6 * PAIRS + 8 * s.moods)
+    require_memory(needed, "use fewer --samples or --actors")
     suffixes = [np.zeros(len(ids) - skip + 1, np.int64)]
     for depth in range(1, s.depth + 1):
         older = numbered(ids[skip - 1 - depth : len(ids) - depth])[1]
