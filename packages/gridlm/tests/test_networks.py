@@ -99,6 +99,15 @@ def test_batched_events_equal_one_at_a_time(height, width, seed, neighbourhood):
     assert (world.grid.cells.ravel() == cells).all()
 
 
+@pytest.mark.parametrize("geometric", [False, True])
+def test_an_event_sees_what_training_does_at_the_centre(geometric):
+    network = lively(replace(TINY, geometric=geometric)).network.eval()
+    patches = network.examples(STREAM, 6, np.random.default_rng(0)).inputs
+    centres = torch.arange(6) * patches.shape[1] + network.centre
+    wanted = network.logits(network.hidden(torch.from_numpy(patches), centres))
+    torch.testing.assert_close(network.centre_logits(patches), wanted)
+
+
 @torch.no_grad()
 def test_the_walkers_cache_equals_recomputing_past_its_length():
     network = lively(WALKER).network.eval()

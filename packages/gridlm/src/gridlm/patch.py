@@ -8,9 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from gridlm import ops
 from gridlm.grid import Grid, around
 from gridlm.settings import Settings
-from gridlm.transformer import Batch, Choose, Events, Network
+from gridlm.transformer import Attend, Batch, Choose, Events, Network
 
 EVENTS_PLANNED = 1 << 16
 """Events are put in levels this many at a time, which bounds the plan's memory."""
@@ -54,21 +55,34 @@ class PatchNetwork(Network):
         rows = np.flatnonzero(masked)
         return Batch(np.where(masked, self.blank, text), rows, text[masked], np.ones(len(rows)), others + 1)
 
-    def hidden(self, inputs: Tensor, rows: Tensor) -> Tensor:
-        bias = None if self.bias is None else self.bias.to(self.dtype)
-        attend = partial(self.heavy.attention, heads=self.settings.heads, bias=bias)
+    def _embed(self, inputs: Tensor) -> Tensor:
         x = F.embedding(inputs, self.embedding) + self.slots
         if self.settings.geometric:
             for slots, table in zip(self.beside, self.sides.unbind(), strict=True):
                 x = x + F.embedding(inputs[:, slots], table)
-        return self.transform(x, [attend] * len(self.blocks), rows)
+        return x
+
+    def _attends(self) -> list[Attend]:
+        bias = None if self.bias is None else self.bias.to(self.dtype)
+        return [partial(self.heavy.attention, heads=self.settings.heads, bias=bias)] * len(self.blocks)
+
+    def _attend_from_centre(self, qkv: Tensor) -> Tensor:
+        """The centre's attention in every slot, for a last block from which only the centre is read."""
+        (query, key, value), centre = ops.split_heads(qkv, self.settings.heads), slice(self.centre, self.centre + 1)
+        bias = None if self.bias is None else self.bias[:, :, centre].to(self.dtype)
+        mixed = F.scaled_dot_product_attention(query[:, :, centre], key, value, bias)
+        return mixed.reshape(len(qkv), 1, -1).expand(-1, qkv.shape[1], -1)
+
+    def hidden(self, inputs: Tensor, rows: Tensor) -> Tensor:
+        return self.transform(self._embed(inputs), self._attends(), rows)
 
     def centre_logits(self, patches: np.ndarray) -> Tensor:
         """What belongs in the middle of each patch [n, slots], whatever is there now."""
         patches = patches.copy()
         patches[:, self.centre] = self.blank
         rows = np.arange(len(patches)) * len(self.offsets) + self.centre
-        return self.logits(self.hidden(self.tensor(patches), self.tensor(rows)))
+        attends = [*self._attends()[1:], self._attend_from_centre]
+        return self.logits(self.transform(self._embed(self.tensor(patches)), attends, self.tensor(rows)))
 
     def events(self, grid: Grid, choose: Choose, rng: np.random.Generator, walkers: int) -> Events:
         return PatchEvents(self, grid, choose, rng)

@@ -21,10 +21,8 @@ def _copy_rows(starts: np.ndarray, features: np.ndarray, first: int, to: np.ndar
 
 def off_home(stages: Sequence[Stage], ids: np.ndarray, cast: Cast) -> sparse.csr_array:
     """The features [symbols, all the stages'] just before each symbol. Hearing twice saves holding them twice."""
-    streams, lengths = (
-        [Stream(stage, ids, cast.stretch, cast.washout) for stage in stages],
-        np.zeros(len(ids), np.int64),
-    )
+    streams = [Stream(stage, ids, cast.stretch, cast.washout) for stage in stages]
+    lengths = np.zeros(len(ids), np.int64)
     for stream in streams:
         for rows, places in stream.chunks():
             lengths[places] += np.diff(rows.starts)
