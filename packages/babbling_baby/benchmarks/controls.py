@@ -11,8 +11,6 @@ from babbling_baby.training import FINAL_EMISSIONS
 from babbling_baby.words import Lexicon
 from shared.display import Table
 
-HOLD_OUT = 0.1
-
 
 def ngram_emissions(words: list[str], order: int) -> list[bytes]:
     """Samples at temperature 1 from the unsmoothed model."""
@@ -33,14 +31,12 @@ def ngram_emissions(words: list[str], order: int) -> list[bytes]:
 def main() -> None:
     s = Settings()
     lexicon = Lexicon.of(s)
-    speaker, held_out = Speaker(pupil.initial(s), s, lexicon, lexicon.verifier), lexicon.held_out(HOLD_OUT)
+    speaker = Speaker(pupil.initial(s), s, lexicon, lexicon.verifier)
+    said = {"untrained": speaker.emissions(FINAL_EMISSIONS)}
+    said |= {f"{order}-gram": ngram_emissions(lexicon.words, order) for order in (3, 5, 6, 7, 9)}
     keys = ["percent_dict", "percent_listed", "distinct_words", "mean_word_length"]
-    rows = [("untrained", *map(speaker.score(speaker.emissions(FINAL_EMISSIONS)).get, keys), None)]
-    for order in (3, 5, 6, 7, 9):
-        score = speaker.score(ngram_emissions(lexicon.words, order))
-        unseen = {said.decode().strip() for said in ngram_emissions(lexicon.levels(held_out)[-1], order)} & held_out
-        rows.append((f"{order}-gram", *map(score.get, keys), len(unseen)))
-    Table(f"{FINAL_EMISSIONS:,} emissions", ["", *keys, f"found with --hold-out {HOLD_OUT}"], rows).show()
+    rows = [(name, *map(speaker.score(emissions).get, keys)) for name, emissions in said.items()]
+    Table(f"{FINAL_EMISSIONS:,} emissions", ["", *keys], rows).show()
 
 
 if __name__ == "__main__":

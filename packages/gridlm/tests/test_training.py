@@ -146,6 +146,6 @@ def test_a_pretrained_judge_charges_for_the_span_alone(tmp_path):
     uniform.save_pretrained(tmp_path)
     PreTrainedTokenizerFast(tokenizer_object=BPE._bpe).save_pretrained(tmp_path)
     before, span = BPE.encode("The dog ran"), BPE.encode(" to the park.")
-    assert pretrained(str(tmp_path), BPE, torch.device("cpu"))([(before, span)]) == pytest.approx(
-        len(span) * np.log(300)
-    )
+    judge, blanks = pretrained(str(tmp_path), BPE, torch.device("cpu")), np.full(3, BPE.blank)
+    assert judge([(before, span)]) == pytest.approx(len(span) * np.log(300))
+    assert judge([(blanks, blanks)]) >= 3 * np.log(300)

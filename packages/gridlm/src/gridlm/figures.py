@@ -61,7 +61,7 @@ def evaluation_tables(result: dict[str, Any]) -> list[Table]:
         for h in result["healing"]
     ]
     growing = [
-        (f"{c['events_per_site']:.0f}", c["judge_loss"], round(c["distinct_tokens"])) for c in course[:1] + course[4::5]
+        (f"{c['events_per_site']:.4g}", c["judge_loss"], round(c["distinct_tokens"])) for c in course[:1] + course[4::5]
     ]
     return [
         loss_table(f"Loss on the {result['settings'].split} split of {result['corpus']}", result["loss"], result),

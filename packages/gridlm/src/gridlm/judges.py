@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
+from gridlm.render import BLANK
 from gridlm.tokens import GPT2, Vocabulary
 from shared.errors import UserError, require
 from shared.ngrams import NGrams
@@ -26,7 +27,7 @@ def kneser_ney(stream: np.ndarray, vocabulary: Vocabulary) -> Judge:
 
 
 def pretrained(name: str, vocabulary: Vocabulary, device: torch.device) -> Judge:
-    """A model with its own tokenizer. It is charged for each of its tokens that reaches into the span."""
+    """A model with its own tokenizer. It is charged for each token that reaches into the span, blank cells too."""
     require(importlib.util.find_spec("transformers"), f"--judge {name} needs transformers: install the judge extra")
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -41,8 +42,8 @@ def pretrained(name: str, vocabulary: Vocabulary, device: torch.device) -> Judge
     def judge(pairs: list[tuple[np.ndarray, np.ndarray]]) -> float:
         total = 0.0
         for before, span in pairs:
-            encoded = tokenizer(vocabulary.decode(np.concatenate([before, span])), return_offsets_mapping=True)
-            start = len(vocabulary.decode(before))
+            encoded = tokenizer(vocabulary.decode(np.concatenate([before, span]), BLANK), return_offsets_mapping=True)
+            start = len(vocabulary.decode(before, BLANK))
             scored = sum(end > start for _, end in encoded.offset_mapping[1:])
             ids = torch.tensor(encoded.input_ids, device=device)
             logits = model(ids[None], logits_to_keep=scored + 1).logits[0, :-1].float()
