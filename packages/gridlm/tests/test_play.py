@@ -103,4 +103,4 @@ def test_strangers_and_bad_messages_are_refused(address):
 
 def test_a_busy_port(run, address):
     with pytest.raises(UserError, match=r"in use.*--port"):
-        serve(gridlm.load(run), int(address.rpartition(":")[2]))
+        serve(lambda: gridlm.load(run), int(address.rpartition(":")[2]))

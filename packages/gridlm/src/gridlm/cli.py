@@ -66,6 +66,6 @@ def play() -> None:
         from gridlm.model import load
         from gridlm.server import serve
 
-        serve(load(run, device), port)
+        serve(lambda: load(run, device), port)
 
     cli.call(main)

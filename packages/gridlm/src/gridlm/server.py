@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import torch
 from aiohttp import WSMsgType, web
 
 from gridlm import render
@@ -26,10 +25,12 @@ LONGEST_MESSAGE = 8192
 POLICY = "default-src 'self'; img-src 'self' data: blob:; frame-ancestors 'none'"
 
 
-def application(model: Model, port: int) -> web.Application:
-    playground, hosts = Playground(model), {f"127.0.0.1:{port}", f"localhost:{port}"}
-    # One thread owns the grid. It leaves a core to the browser, which would otherwise stall every product.
-    worker = ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(max(1, torch.get_num_threads() - 1),))
+def application(open_model: Callable[[], Model], port: int) -> web.Application:
+    # One thread owns the grid, and opens the model too. If another had used torch, OpenMP would count
+    # two teams of threads, stop spinning between operations, and lose a third of the event rate.
+    worker, hosts = ThreadPoolExecutor(1), {f"127.0.0.1:{port}", f"localhost:{port}"}
+    playground = worker.submit(lambda: Playground(open_model())).result()
+    model = playground.model
 
     def in_turn(work: Callable[..., Any], *arguments: Any) -> Awaitable[Any]:
         return asyncio.wrap_future(worker.submit(work, *arguments))
@@ -87,12 +88,12 @@ def application(model: Model, port: int) -> web.Application:
     return app
 
 
-def serve(model: Model, port: int) -> None:
+def serve(open_model: Callable[[], Model], port: int) -> None:
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError:
         raise UserError(f"port {port} is in use or not allowed: choose another with --port") from None
     port = listener.getsockname()[1]
-    app = application(model, port)
+    app = application(open_model, port)
     display.say(f"Open http://127.0.0.1:{port} in a browser. Ctrl-C stops the server.")
     web.run_app(app, sock=listener, print=None, shutdown_timeout=0.5)
