@@ -33,7 +33,7 @@ def run_case(name: str) -> None:
         CHILD_PEAKS.clear()
         before = kilobytes("VmRSS")
         ours = seconds(job.ours)
-        peak = max(CHILD_PEAKS, default=kilobytes("VmHWM") - before)
+        peak = max(CHILD_PEAKS, default=max(0, kilobytes("VmHWM") - before))
         ratio = float(f"{ours / job.theirs():.2g}")
         row = [name, f"{size:,} {unit}", f"{ours:.3g}", f"{peak / 1000:,.0f}", job.against, f"{ratio:g}"]
         print("|", " | ".join(row), "|", flush=True)

@@ -26,10 +26,10 @@ if __name__ == "__main__":
     default = Settings(curriculum=False)
     LEXICON = Lexicon.of(default)
     warm = Game(default, LEXICON, pupil.initial(default), None, None)
-    for step in range(30):
+    for step in range(12):
         warm.step(step, 0.5)
     baseline = turns_per_second(replace(PRESETS["run8"], curriculum=False), warm.weights)
     print(f"run8, one turn a step: {baseline:,.0f} turns/s")
-    for changes in ({}, {"batch": 64}, {"batch": 1024}, {"population": 4}):
+    for changes in ({}, {"batch": 64}, {"batch": 3072}, {"population": 4}):
         rate = turns_per_second(replace(default, **changes), warm.weights)
         print(f"{changes or 'default'}: {rate:,.0f} turns/s, ratio {rate / baseline:.0f}")

@@ -1,7 +1,9 @@
 """Choosing the device, the precision and the fast path."""
 
+import ctypes
 import importlib.util
 import os
+import platform
 import re
 import shutil
 
@@ -11,6 +13,8 @@ from gridlm.patch import PatchNetwork
 from gridlm.transformer import Network
 from shared import display
 from shared.errors import require
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def choose_device(name: str) -> torch.device:
@@ -30,6 +34,14 @@ def choose_dtype(precision: str, device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.get_device_capability(device) >= (8, 0) else torch.float32
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+def keep_freed_memory() -> None:
+    """Tell glibc to reuse what tensors free. Handing it back and faulting it in again takes a quarter of a CPU step."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(M_TRIM_THRESHOLD, 512 << 20)
 
 
 def describe(device: torch.device) -> str:

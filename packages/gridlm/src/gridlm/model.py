@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from gridlm.hardware import choose_device, choose_dtype
+from gridlm.hardware import choose_device, choose_dtype, keep_freed_memory
 from gridlm.patch import PatchNetwork
 from gridlm.settings import COMMAND, Settings
 from gridlm.tokens import Vocabulary
@@ -44,6 +44,8 @@ def build(settings: Settings, blank: int) -> Network:
 
 def place(network: Network, device: str, precision: str) -> Network:
     network.to(choose_device(device))
+    if network.head.is_cpu:
+        keep_freed_memory()
     network.dtype = choose_dtype(precision, network.head.device)
     return network
 
