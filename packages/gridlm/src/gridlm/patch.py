@@ -69,7 +69,7 @@ class PatchNetwork(Network):
     def _attend_from_centre(self, qkv: Tensor) -> Tensor:
         """The centre's attention in every slot, for a last block from which only the centre is read."""
         (query, key, value), centre = ops.split_heads(qkv, self.settings.heads), slice(self.centre, self.centre + 1)
-        bias = None if self.bias is None else self.bias[:, :, centre].to(self.dtype)
+        bias = None if self.bias is None else self.bias[:, :, centre].to(self.dtype).contiguous()
         mixed = F.scaled_dot_product_attention(query[:, :, centre], key, value, bias)
         return mixed.reshape(len(qkv), 1, -1).expand(-1, qkv.shape[1], -1)
 

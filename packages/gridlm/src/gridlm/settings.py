@@ -10,7 +10,7 @@ from shared.errors import require, require_positive, require_range
 COMMAND = "gridlm-train"
 LONGEST_SIDE = 1024
 CPU_ROWS = 4000
-"""On a CPU, a pass over more cells than this falls out of the cache and is several times slower for each."""
+"""On a CPU, a pass over more cells than this falls out of the cache, and is slower for each."""
 
 
 @dataclass(frozen=True, kw_only=True)
