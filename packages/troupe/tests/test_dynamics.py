@@ -41,7 +41,7 @@ def test_lanes_equal_one_stream_at_a_time(size, moods, neighbours, beta, keep_ow
     cast = Cast(actors=size, moods=moods, neighbours=neighbours, dial="keep-own" if keep_own else "typecast")
     actors, ids, washout = Actors(cast, beta, np.random.default_rng(size)), TEXT[:101], 3
     hearing = Cast(stretch=stretch, washout=washout)
-    prints, found = states(actors, ids, hearing, np.arange(len(ids)))
+    prints, found = states(actors, ids, stretch, washout, np.arange(len(ids)))
     assert ((prints[:, None] == prints) == (found[:, None] == found).all(2)).all()
     one_hot = (found[..., None] == np.arange(1, moods)).reshape(len(ids), -1)
     assert (off_home([actors, actors], ids, hearing).toarray() == np.tile(one_hot, 2)).all()
@@ -54,10 +54,10 @@ def test_lanes_equal_one_stream_at_a_time(size, moods, neighbours, beta, keep_ow
 
 def test_chunk_size_changes_nothing(monkeypatch):
     actors = Actors(Cast(actors=50), 0.3, np.random.default_rng(0))
-    hearing, places = Cast(stretch=40, washout=5), np.arange(len(TEXT))
-    whole = states(actors, TEXT, hearing, places)
+    places = np.arange(len(TEXT))
+    whole = states(actors, TEXT, 40, 5, places)
     monkeypatch.setattr(streams, "CHUNK_SAMPLES", 3 * LANES)
-    np.testing.assert_equal(states(actors, TEXT, hearing, places), whole)
+    np.testing.assert_equal(states(actors, TEXT, 40, 5, places), whole)
 
 
 def test_tables_are_uniform_and_independent():

@@ -14,7 +14,7 @@ from shared.errors import require, require_memory
 from shared.symbols import numbered
 from troupe.alphabet import Alphabet
 from troupe.dynamics import Actors
-from troupe.settings import Cast, Crystal
+from troupe.settings import Crystal
 from troupe.simd import kernel
 from troupe.streams import Stream
 
@@ -24,7 +24,9 @@ PAIRS = 2000
 """Of states, over which the distance between two is averaged."""
 
 
-def states(actors: Actors, ids: np.ndarray, cast: Cast, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def states(
+    actors: Actors, ids: np.ndarray, stretch: int, washout: int, at: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """A fingerprint of the moods just before each symbol is heard, and the moods [at, actors] at some of the places.
 
     A fingerprint is the sum of a random 64-bit key for each off-home mood. Among a million different
@@ -34,7 +36,7 @@ def states(actors: Actors, ids: np.ndarray, cast: Cast, at: np.ndarray) -> tuple
     prints, (wanted, rows) = np.zeros(len(ids), np.uint64), np.unique(at, return_inverse=True)
     moods, row_of = np.zeros((len(wanted), actors.size), np.uint8), np.full(len(ids), -1)
     row_of[wanted] = np.arange(len(wanted))
-    for (starts, features, _), places in Stream(actors, ids, cast.stretch, cast.washout).chunks():
+    for (starts, features, _), places in Stream(actors, ids, stretch, washout).chunks():
         assert features is not None
         prints[places] = _sums(starts, features, keys)
         for i in np.flatnonzero(row_of[places] >= 0):
@@ -71,7 +73,7 @@ def measure(classes: np.ndarray, state: np.ndarray) -> dict[str, float]:
 def _cell(s: Crystal, ids: np.ndarray, beta: float, skip: int, suffixes: list[np.ndarray]) -> dict[str, Any]:
     actors, rng = Actors(s, beta, np.random.default_rng([s.seed, 0])), np.random.default_rng([s.seed, 0, 2])
     spread = actors.damage(ids, s.washout, 1, 512, rng)[0]
-    prints, moods = states(actors, ids, s, skip + rng.integers(len(ids) - skip, size=2 * PAIRS))
+    prints, moods = states(actors, ids, s.stretch, s.washout, skip + rng.integers(len(ids) - skip, size=2 * PAIRS))
     state, apart = numbered(prints[skip:])[1], np.count_nonzero(moods[:PAIRS] != moods[PAIRS:]) / PAIRS
     depths = [
         {
@@ -98,14 +100,15 @@ def crystal(settings: Crystal) -> dict[str, Any]:
     """Determinism by suffix depth at each setting of the dial, beside exp(-D₀ λ^k), its mean-field form."""
     s, source = settings, corpus.load(settings)
     text, skip = source.train.read(), s.washout + s.depth + 1
-    ids = Alphabet.fit(text, s.alphabet).encode(text).ids[: skip + s.samples]
+    alphabet = Alphabet.fit(text, s.alphabet)
+    ids = alphabet.encode(text).ids[: skip + s.samples]
     require(len(ids) >= skip + 100, f"{source.name} is too short: the crystal needs {skip + 100} training symbols")
     needed = len(ids) * (8 * s.depth + 100) + s.actors * (6 * PAIRS + 8 * s.moods)
     require_memory(needed, "use fewer --samples or --actors")
     suffixes = [np.zeros(len(ids) - skip + 1, np.int64)]
     for depth in range(1, s.depth + 1):
-        older = numbered(ids[skip - 1 - depth : len(ids) - depth])[1]
-        suffixes.append(numbered(suffixes[-1] * (older.max() + 1) + older)[1])
+        older = ids[skip - 1 - depth : len(ids) - depth]
+        suffixes.append(numbered(suffixes[-1] * len(alphabet) + older)[1])
     cells: list[dict[str, Any]] = []
     with display.Progress("troupe-crystal") as bar:
         for beta in s.betas:

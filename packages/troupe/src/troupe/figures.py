@@ -10,7 +10,6 @@ from shared.display import Table
 from troupe.determinism import states
 from troupe.dynamics import Actors
 from troupe.model import Troupe
-from troupe.settings import Cast
 
 COLUMNS = {
     "derrida": "spread",
@@ -89,8 +88,7 @@ def _plot_dial(
 def _plot_moods(path: Path, troupe: Troupe, sentence: str) -> None:
     actors, ids = troupe.ensemble_.stages[0], troupe.alphabet_.encode(sentence).ids[:80]
     assert isinstance(actors, Actors)
-    afresh = Cast(stretch=len(ids) + 1, washout=0)
-    moods = states(actors, np.append(ids, np.uint8(0)), afresh, np.arange(len(ids)) + 1)[1][:, :64].T
+    moods = states(actors, np.append(ids, np.uint8(0)), len(ids) + 1, 0, np.arange(len(ids)) + 1)[1][:, :64].T
     with plots.figure(path, size=(9, 5)) as axes:
         axes.imshow(np.ma.masked_equal(moods, 0), cmap="turbo", vmin=0, vmax=actors.moods, aspect="auto")
         heard = [troupe.alphabet_.decode([i]) for i in ids.tolist()]
