@@ -12,6 +12,7 @@ from babbling_baby import PRESETS, Settings, pupil, train
 from babbling_baby.backend import mx
 from babbling_baby.game import Game
 from babbling_baby.packing import Example, pack
+from babbling_baby.ranking import standing
 from babbling_baby.sampling import emit, one_line
 from babbling_baby.words import Lexicon
 from shared.loop import Interrupted
@@ -140,3 +141,9 @@ def test_scores_and_lines():
     assert (score["percent_dict"], score["percent_listed"], score["distinct_words"]) == (4 / 5, 1 / 2, 1)
     assert (score["percent_letters"], score["percent_printable"], score["percent_shape"]) == (15 / 20, 19 / 20, 4 / 5)
     assert one_line("é\n\x1b".encode() + b"\xff ") == "é\\n\\x1b\\xff"
+
+
+def test_a_tie_in_distinct_words_goes_to_the_pupil_that_says_more_words():
+    speaker = babbling_baby.Speaker(WEIGHTS, SMALL, ENGLISH, babbling_baby.in_wordnet)
+    rare, steady, varied = map(speaker.score, ([b"cat ", b"xq "], [b"cat ", b"cat "], [b"cat ", b"dog ", b"xq "]))
+    assert standing(rare) < standing(steady) < standing(varied)

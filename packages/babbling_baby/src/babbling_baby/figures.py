@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from babbling_baby.ranking import standing
 from babbling_baby.settings import COMMAND, LEVELS
 from shared import plots, report
 from shared.display import Table
@@ -69,7 +70,7 @@ def publish(result: dict[str, Any]) -> None:
     tables = [Table("Levels", ["level", "reached at", "turns", "the write-up"], reached)] if reached else []
     tables.append(Table(title, ["", "this pupil", "the write-up, 8 hours"], scores))
     if len(members) > 1:
-        ranked = sorted(members, key=lambda member: -member["distinct_words"])
+        ranked = sorted(members, key=standing, reverse=True)
         rows = [
             (
                 m["member"],

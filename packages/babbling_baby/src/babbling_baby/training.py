@@ -9,6 +9,7 @@ import numpy as np
 from babbling_baby import backend, pupil, speaker
 from babbling_baby.backend import mx
 from babbling_baby.game import Game
+from babbling_baby.ranking import standing
 from babbling_baby.sampling import one_line, word
 from babbling_baby.settings import COMMAND, MAY_CHANGE, SHAPE, Settings
 from babbling_baby.teacher import Teacher
@@ -55,7 +56,7 @@ def train(
         parameters = sum(array.size for array in weights.values()) // s.population
         display.note(f"Teaching {parameters:,} parameters {len(lexicon.words):,} words of {name} in {run.folder}")
         members, loop = _play(game, run)
-        best = max(members, key=lambda member: member["distinct_words"])
+        best = max(members, key=standing)
         with atomic(run.folder / "pupil.npz") as file:
             arrays: dict[str, Any] = {name: np.asarray(array[best["member"]]) for name, array in weights.items()}
             np.savez(file, **arrays)
@@ -87,7 +88,7 @@ def _play(game: Game, run: Run) -> tuple[list[dict[str, Any]], Loop]:
         rows = [measure(number, TRACE_EMISSIONS, [loop.step, 2])[0] for number in range(s.population)]
         for row in rows:
             run.log({"elapsed_s": loop.elapsed, "turns": loop.step * s.batch, **row})
-        row = max(rows, key=lambda row: (row["level"], row["distinct_words"]))
+        row = max(rows, key=lambda row: (row["level"], standing(row)))
         best = row["member"]
         loop.status = f"level {row['level']}  listed {row['percent_listed']:.0%}  {' '.join(row['sample'])[:44]}"
 
@@ -117,5 +118,5 @@ def _play(game: Game, run: Run) -> tuple[list[dict[str, Any]], Loop]:
             row, said = measure(number, FINAL_EMISSIONS, [0, 3])
             found = game.held_out & {*map(word, said), *game.members[number].found}
             members.append(row | {"learning_rate": rate, "held_out": len(game.held_out), "held_out_found": len(found)})
-        best = max(members, key=lambda member: member["distinct_words"])["member"]
+        best = max(members, key=standing)["member"]
     return members, loop
