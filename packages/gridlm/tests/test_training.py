@@ -3,7 +3,6 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -102,26 +101,31 @@ def test_resumed_twice_equals_uninterrupted(model, tmp_path, monkeypatch):
     np.testing.assert_equal(*(Snapshot.load(tmp_path / name / CHECKPOINT).arrays for name in ("whole", "parts")))
 
 
-def test_two_processes_have_one_processs_gradient(trained, tmp_path):
+TRAIN_AND_CHECK_THE_GROUP_IS_FREED = """
+import weakref
+import torch.distributed as dist
+from gridlm import cli
+
+def destroy(real=dist.destroy_process_group):
+    groups.append(weakref.ref(dist.group.WORLD))
+    real()
+
+groups, dist.destroy_process_group = [], destroy
+cli.train()
+assert [group() for group in groups] == [None], "its threads live on, and can abort the exit"
+"""
+
+
+def test_two_processes_have_one_processs_gradient_and_leave_cleanly(trained, tmp_path):
     """After one step the optimiser's momentum is the gradient, scaled."""
     gridlm.train(replace(SMALL, init_from=trained["run"], steps=1), tmp_path / "one")
-    launch = [
-        "-m",
-        "torch.distributed.run",
-        "--rdzv-backend=c10d",
-        "--rdzv-endpoint=127.0.0.1:0",
-        "--local-addr=127.0.0.1",
-    ]
-    command = [
-        Path(sys.executable).with_name("gridlm-train"),
-        "--config",
-        tmp_path / "one/config.json",
-        "--out",
-        tmp_path / "two",
-    ]
+    script = tmp_path / "train.py"
+    script.write_text(TRAIN_AND_CHECK_THE_GROUP_IS_FREED)
+    launch = "torch.distributed.run --rdzv-backend=c10d --rdzv-endpoint=127.0.0.1:0 --local-addr=127.0.0.1".split()
+    flags = ["--config", tmp_path / "one/config.json", "--out", tmp_path / "two"]
     loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
     subprocess.run(
-        [sys.executable, *launch, "--nproc-per-node=2", "--no-python", *command], check=True, env=os.environ | loopback
+        [sys.executable, "-m", *launch, "--nproc-per-node=2", script, *flags], check=True, env=os.environ | loopback
     )
     one, two = (Snapshot.load(tmp_path / name / CHECKPOINT).under("optimiser/") for name in ("one", "two"))
     assert np.abs(one["muon/qkv"]).max() > 1e-5

@@ -1,5 +1,6 @@
 """The processes that torchrun starts, or this one alone."""
 
+import importlib
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -35,6 +36,9 @@ def join(device: torch.device) -> Iterator[Team]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Team()
         return
+    # An optimiser imports this on first use, and its modules keep any group that exists by then as a default
+    # argument. The group's threads would outlive the interpreter, and could abort the process as it exits.
+    importlib.import_module("torch._dynamo")
     dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
     try:
         yield Team(dist.get_rank(), dist.get_world_size())
