@@ -4,6 +4,7 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
+import gridlm  # noqa: F401  (before torch, as in the commands)
 import shared  # noqa: F401  (before pytest can take the folder shared/ for the package)
 
 settings.register_profile(

@@ -1,6 +1,7 @@
 """The commands as users run them, and the keys and files that they promise."""
 
 import json
+import sys
 
 import numpy as np
 import pytest
@@ -25,6 +26,17 @@ def test_gridlm(sh, tmp_path):
         "at least 5 cells" in sh("gridlm-run r --size 4 4 --out small", 2).stderr and not (tmp_path / "small").exists()
     )
     assert "a run of gridlm-train, not of babble" in sh("babble-say r", 2).stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="torch uses GNU OpenMP only on Linux")
+@pytest.mark.parametrize(("policy", "spins"), [(None, 3000), ("passive", 0)])
+def test_gridlms_threads_spin_briefly_unless_told_otherwise(policy, spins, sh, monkeypatch):
+    monkeypatch.delenv("GOMP_SPINCOUNT", raising=False)
+    monkeypatch.delenv("OMP_WAIT_POLICY", raising=False)
+    monkeypatch.setenv("OMP_DISPLAY_ENV", "verbose")
+    if policy:
+        monkeypatch.setenv("OMP_WAIT_POLICY", policy)
+    assert f"GOMP_SPINCOUNT = '{spins}'" in sh("gridlm-run nowhere", 2).stderr
 
 
 def test_troupe(sh, tmp_path):
