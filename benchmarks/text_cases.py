@@ -1,11 +1,13 @@
 """Reading, tokenising and n-gram baselines; checkpoints, plots and reports."""
 
 import base64
+import bz2
 import contextlib
 import csv
 import gzip
 import io
 import json
+import lzma
 import os
 import re
 import shutil
@@ -37,6 +39,10 @@ def saved(suffix: str, chars: int) -> Path:
         pq.write_table(pa.table({"text": list(rows)}), path)
     elif suffix == ".gz":
         path.write_bytes(gzip.compress(text_file(chars).read_bytes(), 1))
+    elif suffix == ".bz2":
+        path.write_bytes(bz2.compress(text_file(chars).read_bytes()))
+    elif suffix == ".xz":
+        path.write_bytes(lzma.compress(text_file(chars).read_bytes(), preset=1))
     elif suffix == ".zip":
         with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             archive.write(text_file(chars), "a.txt")
@@ -51,6 +57,8 @@ def saved(suffix: str, chars: int) -> Path:
 LIBRARIES = {
     ".txt": ("read_text", lambda path: path.read_text("utf-8")),
     ".gz": ("gzip", lambda path: gzip.decompress(path.read_bytes()).decode()),
+    ".bz2": ("bz2", lambda path: bz2.decompress(path.read_bytes()).decode()),
+    ".xz": ("lzma", lambda path: lzma.decompress(path.read_bytes()).decode()),
     ".zip": ("zipfile", lambda path: zipfile.ZipFile(path).read("a.txt").decode()),
     ".jsonl": ("json", lambda path: [json.loads(line)["text"] for line in path.open()]),
     ".csv": ("csv", lambda path: [row[1] for row in csv.reader(path.open(encoding="utf-8"))]),

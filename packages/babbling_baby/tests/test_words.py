@@ -1,17 +1,21 @@
 import os
+import re
 import shutil
 import string
 import warnings
+from collections import Counter
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from babbling_baby import PRESETS, Settings, in_wordnet
 from babbling_baby.reward import Rewards
 from babbling_baby.teacher import Curriculum
-from babbling_baby.words import Lexicon
+from babbling_baby.words import Lexicon, _used
 from shared.errors import UserError
 
 WORDNET = Path(os.environ.get("WORDNET", "/usr/share/wordnet"))
@@ -60,6 +64,21 @@ def test_a_list_in_another_script(tmp_path):
     assert lexicon.letter_run.findall("Кот, cat") == ["Кот"] and lexicon.verifier("Кот")
     (tmp_path / "a.txt").write_text("one two")
     with pytest.raises(UserError, match="has 2 words"):
+        Lexicon.of(Settings(words=str(tmp_path / "a.txt")))
+
+
+@given(st.text("aAbéя猫 ,1'\n", max_size=200), st.integers(1, 50))
+def test_a_corpus_gives_the_same_words_wherever_it_is_cut(text, size):
+    runs = Counter(re.findall(r"[^\W\d]+", text.lower()))
+    expected = [word for word, _ in runs.most_common() if len(word.encode()) <= 60]
+    assert _used(text[start : start + size] for start in range(0, len(text), size)) == expected
+
+
+def test_a_list_is_split_at_commas_and_semicolons_and_its_words_are_bounded(tmp_path):
+    (tmp_path / "a.txt").write_text("a,b;c, d;\te\nf g,,h it's A 7 j")
+    assert Lexicon.of(Settings(words=str(tmp_path / "a.txt"))).words == [*"abcdefgh", "it's", "j"]
+    (tmp_path / "a.txt").write_text("a b " + "я" * 31, "utf-8")
+    with pytest.raises(UserError, match=r"a\.txt: 'яяя.* is over 60 bytes"):
         Lexicon.of(Settings(words=str(tmp_path / "a.txt")))
 
 

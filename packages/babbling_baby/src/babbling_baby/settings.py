@@ -26,7 +26,7 @@ class Settings:
     words: str | None = None
     """A word list of your own, as teacher and verifier."""
     data: str | None = None
-    """Take the words of a corpus instead: sample, text8, tinystories, fineweb-edu or a path."""
+    """Take the words of a corpus's training split, up to 20M characters: sample, text8, tinystories or a path."""
     column: str | None = None
     encoding: str = "utf-8"
     dictionary: Literal["strict", "loose"] = "strict"

@@ -5,6 +5,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -14,7 +15,7 @@ from babbling_baby.settings import LONGEST_WORD, Settings
 from babbling_baby.verifier import Verifier, base_forms, in_wordnet, shipped
 from shared import corpus
 from shared.errors import require
-from shared.symbols import is_letter
+from shared.symbols import code_points, commonest, is_letter
 
 FIRST_WORDS = ["a", "i"]
 SHORT_WORDS = "am an as at be by do go he if in is it me my no of oh on or so to up us we".split()
@@ -37,7 +38,7 @@ class Lexicon:
             words = _listed(corpus.read(s.words, s.column, s.encoding).documents(), s.words)
         elif s.data:
             source = corpus.CorpusSettings(data=s.data, column=s.column, encoding=s.encoding, train_chars=CORPUS_CHARS)
-            words = _used(corpus.load(source).train.read())
+            words = _used(corpus.load(source).train.pieces("\n"))
         else:
             words = shipped("strict") + (shipped("loose-extra") if s.dictionary == "loose" else [])
         require(
@@ -93,15 +94,24 @@ class Lexicon:
 
 def _listed(documents: Iterable[str], name: str) -> list[str]:
     """Words between spaces, line ends, commas or semicolons, without the counts of a frequency list."""
-    entries = dict.fromkeys(word for text in documents for word in re.split(r"[\s,;]+", text.lower()))
-    words = [word for word in entries if any(map(is_letter, word))]
-    for word in words:
-        require(len(word.encode()) <= LONGEST_WORD, f"{Path(name).name}: {word[:20]!r}… is over {LONGEST_WORD} bytes")
+    entries = (text.lower().replace(",", " ").replace(";", " ").split() for text in documents)
+    words = [
+        word for word in dict.fromkeys(chain.from_iterable(entries)) if word.isalpha() or any(map(is_letter, word))
+    ]
+    longest = max(words, key=lambda word: len(word.encode()), default="")
+    require(len(longest.encode()) <= LONGEST_WORD, f"{Path(name).name}: {longest[:20]!r}… is over {LONGEST_WORD} bytes")
     return words
 
 
-def _used(text: str) -> list[str]:
-    """A text's runs of letters, the commonest first."""
-    text = text.lower()
-    spaced = text.translate({ord(char): " " for char in set(text) if not is_letter(char)})
-    return [word for word, _ in Counter(spaced.split()).most_common() if len(word.encode()) <= LONGEST_WORD]
+def _used(pieces: Iterable[str]) -> list[str]:
+    """The runs of letters in a text that comes in pieces, the commonest first."""
+    counts: Counter[str] = Counter()
+    open_run = ""
+    for piece in map(str.lower, pieces):
+        spaced = open_run + piece.translate(
+            {code: " " for code in commonest([code_points(piece)]) if not is_letter(chr(code))}
+        )
+        whole, _, open_run = spaced.rpartition(" ")
+        counts.update(whole.split())
+    counts.update(open_run.split())
+    return [word for word, _ in counts.most_common() if len(word.encode()) <= LONGEST_WORD]
