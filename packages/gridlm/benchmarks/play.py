@@ -14,6 +14,16 @@ from playwright.sync_api import sync_playwright
 
 import gridlm
 
+ROUNDS = 21
+"""The page and the headless grid take turns, so that a drift in the machine's speed falls on both."""
+RATES = """async () => {
+  const readings = [];
+  for (const wait of [2500, 1000]) {
+    await new Promise((go) => setTimeout(go, wait));
+    readings.push(+document.getElementById("rate").textContent.replaceAll(",", ""));
+  }
+  return readings;
+}"""
 BOMB = """async () => {
   const grid = document.getElementById("grid"), box = grid.getBoundingClientRect(), pen = grid.getContext("2d");
   const at = { clientX: box.x + box.width / 2 + 5, clientY: box.y + box.height / 2 + 5, buttons: 1 };
@@ -31,18 +41,18 @@ BOMB = """async () => {
 
 def main(run: str, screenshot: str | None = None) -> None:
     world = gridlm.Automaton(gridlm.load(run))
-    headless = world.area * rate(world.step, 4)
     command = [Path(sys.executable).with_name("gridlm-play"), run, "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server, sync_playwright() as playwright:
         try:
             page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
             page.set_viewport_size({"width": 1440, "height": 860})
-            page.goto(server.stdout.readline().split()[1])
-            rates, delays = [], []
-            page.wait_for_timeout(3000)
-            for _ in range(5):
-                page.wait_for_timeout(1000)
-                rates.append(int(page.inner_text("#rate").replace(",", "")))
+            address, rates, shares, delays = server.stdout.readline().split()[1], [], [], []
+            for _ in range(ROUNDS):
+                page.goto("about:blank")  # the server rests while no tab is open
+                headless = world.area * rate(world.step, 2)
+                page.goto(address)
+                rates.append(statistics.mean(page.evaluate(RATES)))
+                shares.append(rates[-1] / headless)
             for _ in range(5):
                 page.wait_for_timeout(3500)
                 delays.append(round(page.evaluate(BOMB)))
@@ -52,8 +62,8 @@ def main(run: str, screenshot: str | None = None) -> None:
                 page.screenshot(path=screenshot)
         finally:
             server.terminate()
-    shown = statistics.median(rates)
-    print(f"{shown:,} events/s in the page, {headless:,.0f} headless: {shown / headless:.0%}. Bombs: {delays} ms")
+    spread = f"{statistics.median(shares):.0%} of headless ({min(shares):.0%} to {max(shares):.0%})"
+    print(f"{statistics.median(rates):,.0f} events/s in the page, {spread}. Bombs: {delays} ms")
 
 
 if __name__ == "__main__":

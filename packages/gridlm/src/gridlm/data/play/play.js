@@ -57,6 +57,7 @@ function mark() {
   const now = JSON.stringify([here, hovering && reads, state.walkers]);
   if (now === marked) return;
   marked = now;
+  marker.canvas.hidden = !hovering && !state.walkers.length;  // even a clear layer is blended into every frame
   marker.clearRect(0, 0, cell.width * state.size, cell.height * state.size);
   marker.fillStyle = "#4ab3e830";
   if (hovering) for (const site of reads) marker.fillRect(...box(site));
