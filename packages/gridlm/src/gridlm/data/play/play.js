@@ -1,6 +1,7 @@
 // Grid text only ever reaches the page through fillText and textContent, so it is never markup.
 const $ = (id) => document.getElementById(id);
-const FRAME_MS = 100, FULL_SPEED = 1000;
+// Each frame takes the browser's time from the grid, so frames are quicker only under the pointer.
+const FRAME_MS = 160, HOVER_MS = 100, RATE_MS = 500, FULL_SPEED = 1000;
 const GROUNDS = ["#181b22", "#3a2a20", "#74441c", "#c46816"], CRATER = "#06070a", PINNED = "#17455e";
 
 const model = await (await fetch("model")).json();
@@ -91,6 +92,11 @@ function complain(text, milliseconds) {
   if (milliseconds) setTimeout(() => $("problem").textContent === text && complain(""), milliseconds);
 }
 
+// Writing even the same text lays the page out again, on the cores that the grid needs.
+function write(id, text) {
+  if ($(id).textContent !== text) $(id).textContent = text;
+}
+
 socket.onmessage = ({ data }) => {
   const answer = JSON.parse(data);
   waiting.shift()(answer);
@@ -105,15 +111,15 @@ socket.onmessage = ({ data }) => {
   if (!before) layOut(state.size);
   if (answer.look) { reads = answer.look.reads; showLook(answer.look); }
   draw(before);
-  $("time").textContent = state.time.toFixed(1);
-  $("rate").textContent = Math.round(state.rate).toLocaleString("en");
-  $("pause").textContent = state.paused ? "Play" : "Pause";
+  write("time", state.time.toFixed(1));
+  write("pause", state.paused ? "Play" : "Pause");
 };
+setInterval(() => state && write("rate", Math.round(state.rate).toLocaleString("en")), RATE_MS);
 socket.onclose = () => complain("The server has stopped. Start gridlm-play again and reload this page.");
 socket.onopen = async () => {
   for (;;) {
-    await (hovering ? ask("look", pointer) : ask("frame"));
-    await new Promise((go) => setTimeout(() => requestAnimationFrame(go), FRAME_MS));  // a hidden tab asks for nothing
+    if (!document.hidden) await (hovering ? ask("look", pointer) : ask("frame"));
+    await new Promise((go) => setTimeout(go, hovering ? HOVER_MS : FRAME_MS));
   }
 };
 
