@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shared import corpus
-from shared.text import Text
+from shared.data.text import Text
 
 Work = Callable[[], object]
 _numbers = itertools.count()

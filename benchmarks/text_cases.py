@@ -24,10 +24,11 @@ from measure import Job, case, documents, new_place, peer, place, text, text_fil
 
 from gridlm.settings import Settings
 from gridlm.tokens import FITTED_ON, Vocabulary
-from shared import corpus, plots, report
-from shared.display import Table
-from shared.ngrams import NGrams
-from shared.runs import Snapshot
+from shared import corpus
+from shared.data.ngrams import NGrams
+from shared.reports import plots, report
+from shared.reports.display import Table
+from shared.runs.snapshot import Snapshot
 from troupe.alphabet import Alphabet
 
 SIZES = 10**6, 10**8, "chars"

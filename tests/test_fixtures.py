@@ -11,7 +11,7 @@ import babbling_baby
 import gridlm
 import troupe
 from shared import corpus
-from shared.runs import stored_settings
+from shared.runs.config import stored_settings
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
 

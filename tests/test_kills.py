@@ -8,7 +8,8 @@ import time
 import numpy as np
 import pytest
 
-from shared.runs import CHECKPOINT, Snapshot, read_log
+from shared.runs.folder import CHECKPOINT, read_log
+from shared.runs.snapshot import Snapshot
 
 KILLS = int(os.environ.get("KILLS", "2"))
 BUDGETS = {

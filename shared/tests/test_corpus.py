@@ -2,10 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shared import corpus, text
+from shared import corpus
 from shared.corpus import CorpusSettings
+from shared.data import text
+from shared.data.text import Text
 from shared.errors import UserError
-from shared.text import Text
 
 
 @given(st.lists(st.text("a é中", min_size=1), min_size=1), st.integers(0, 50))

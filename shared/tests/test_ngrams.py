@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shared.ngrams import NGrams, bits_per_character
+from shared.data.ngrams import NGrams, bits_per_character
 
 SYMBOLS = 4
 texts = st.lists(st.integers(0, SYMBOLS - 1), min_size=5, max_size=60)

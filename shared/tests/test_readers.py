@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shared import readers
+from shared.data import readers
+from shared.data.text import Text
 from shared.errors import UserError
-from shared.text import Text
 
 STORIES = ['Zoë said, "hi; there".\nThen she left.', "小猫在家, 睡觉。", "The end, at last"]
 documents = st.lists(st.text('ab é中,;"|\t\n', min_size=1).map(readers.clean).filter(bool), min_size=1, max_size=5)

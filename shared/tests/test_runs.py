@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from shared import display, report
 from shared.errors import UserError
-from shared.files import atomic
-from shared.loop import Interrupted, Loop
-from shared.runs import CHECKPOINT, Run, Snapshot
+from shared.reports import display, report
+from shared.runs.files import atomic
+from shared.runs.folder import CHECKPOINT, Run
+from shared.runs.loop import Interrupted, Loop
+from shared.runs.snapshot import Snapshot
 
 
 @dataclass(frozen=True)

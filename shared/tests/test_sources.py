@@ -15,8 +15,9 @@ import pyarrow.parquet as pq
 import pytest
 from huggingface_hub import HfFileSystem, constants
 
-from shared import corpus, sources
+from shared import corpus
 from shared.corpus import CorpusSettings
+from shared.data import sources
 from shared.errors import UserError
 
 

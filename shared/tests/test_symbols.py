@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shared.symbols import code_points, commonest, numbered
+from shared.data.symbols import code_points, commonest, numbered
 
 
 @given(st.lists(st.integers(0, 40)) | st.lists(st.integers(-(2**62), 2**62)) | st.just(list(range(256))))

@@ -9,7 +9,7 @@ from collections import defaultdict
 from babbling_baby import Settings, Speaker, pupil
 from babbling_baby.training import FINAL_EMISSIONS
 from babbling_baby.words import Lexicon
-from shared.display import Table
+from shared.reports.display import Table
 
 
 def ngram_emissions(words: list[str], order: int) -> list[bytes]:

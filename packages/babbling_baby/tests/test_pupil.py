@@ -15,8 +15,9 @@ from babbling_baby.packing import Example, pack
 from babbling_baby.ranking import standing
 from babbling_baby.sampling import emit, one_line
 from babbling_baby.words import Lexicon
-from shared.loop import Interrupted
-from shared.runs import CHECKPOINT, Snapshot
+from shared.runs.folder import CHECKPOINT
+from shared.runs.loop import Interrupted
+from shared.runs.snapshot import Snapshot
 
 SHAPE = {"layers": 2, "dim": 32, "heads": 2}
 SMALL = Settings(**SHAPE, batch=64, steps=90, window=200, learning_rate=(0.05,))

@@ -26,7 +26,7 @@ from gridlm.grid import around
 from gridlm.model import build, place
 from gridlm.tokens import Vocabulary
 from shared import corpus
-from shared.loop import warm_then_cool
+from shared.runs.loop import warm_then_cool
 
 
 def untrained(s: gridlm.Settings) -> gridlm.Model:

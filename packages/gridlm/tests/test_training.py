@@ -14,10 +14,11 @@ import gridlm
 from gridlm import losses, render
 from gridlm.tokens import Vocabulary
 from shared import corpus
+from shared.data.text import Text
 from shared.errors import UserError
-from shared.loop import Interrupted
-from shared.runs import CHECKPOINT, Snapshot
-from shared.text import Text
+from shared.runs.folder import CHECKPOINT
+from shared.runs.loop import Interrupted
+from shared.runs.snapshot import Snapshot
 
 SMALL = gridlm.Settings(
     layers=1, dim=32, heads=2, radius=2, width=12, history=32, batch=16, steps=300, val_examples=128,

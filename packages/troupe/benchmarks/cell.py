@@ -15,7 +15,7 @@ from scipy import linalg, sparse
 from sklearn.linear_model import LogisticRegression
 
 from shared import corpus
-from shared.ngrams import bits_per_character
+from shared.data.ngrams import bits_per_character
 from troupe import Sweep, Troupe
 from troupe.cells import Splits, TroupeCell
 

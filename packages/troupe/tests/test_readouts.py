@@ -7,8 +7,8 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from shared import corpus
+from shared.data.ngrams import bits_per_character
 from shared.errors import UserError
-from shared.ngrams import bits_per_character
 from troupe import Troupe, ridge
 from troupe.alphabet import Alphabet
 from troupe.echo import Echo

@@ -6,7 +6,7 @@ import pytest
 from distributed import LocalCluster
 
 from shared.errors import UserError
-from shared.loop import Interrupted
+from shared.runs.loop import Interrupted
 from troupe import Crystal, Sweep, Troupe, cells, crystal, sweep
 
 SMALL = Sweep(actors=60, train_chars=20_000, eval_chars=3000, epochs=2, betas=(0.8, 0.95), seeds=(2,))

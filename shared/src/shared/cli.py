@@ -14,10 +14,10 @@ from typing import Annotated, Any, Generic, TypeVar
 
 import tyro
 
-from shared import display
 from shared.errors import UserError, require
-from shared.loop import Interrupted
-from shared.runs import stored_settings
+from shared.reports import display
+from shared.runs.config import stored_settings
+from shared.runs.loop import Interrupted
 
 S = TypeVar("S")
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from shared import readers, sources
+from shared.data import readers, sources
+from shared.data.text import Text
 from shared.errors import require, require_range
-from shared.text import Text
 
 SAMPLE = Path(__file__).parent / "data" / "sample.jsonl.xz"
 NAMES = ("sample", *sources.SOURCES)

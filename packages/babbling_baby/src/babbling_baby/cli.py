@@ -6,9 +6,10 @@ from typing import Annotated
 import tyro
 
 from babbling_baby.settings import COMMAND, PRESETS
-from shared import cli, display
+from shared import cli
 from shared.errors import require
-from shared.runs import fresh_folder
+from shared.reports import display
+from shared.runs.folder import fresh_folder
 
 Run = Annotated[Path, tyro.conf.Positional, tyro.conf.arg(metavar="RUN", help="A folder made by babble.")]
 Runs = Annotated[

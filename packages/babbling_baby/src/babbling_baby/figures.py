@@ -6,10 +6,11 @@ from typing import Any
 
 from babbling_baby.ranking import standing
 from babbling_baby.settings import COMMAND, LEVELS
-from shared import plots, report
-from shared.display import Table
 from shared.errors import require
-from shared.runs import read_config, read_log
+from shared.reports import plots, report
+from shared.reports.display import Table
+from shared.runs.config import read_config
+from shared.runs.folder import read_log
 
 MEASURES = {
     "percent_printable": "%printable",

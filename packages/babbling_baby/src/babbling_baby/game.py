@@ -20,7 +20,7 @@ from babbling_baby.speaker import Speaker, prompt
 from babbling_baby.teacher import Curriculum, Teacher, dictionary_teacher
 from babbling_baby.verifier import Verifier
 from babbling_baby.words import Lexicon
-from shared.runs import Snapshot
+from shared.runs.snapshot import Snapshot
 
 LOSS_MEMORY = 1000
 """The loss is averaged over about this many turns."""

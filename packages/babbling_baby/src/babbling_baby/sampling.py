@@ -11,7 +11,7 @@ import numpy as np
 from babbling_baby import pupil
 from babbling_baby.backend import STREAMS, mx, spread
 from babbling_baby.settings import Settings
-from shared.display import printable
+from shared.reports.display import printable
 
 SPACE = ord(" ")
 FEWEST_IN_A_PART = 16

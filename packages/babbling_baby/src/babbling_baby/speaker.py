@@ -12,7 +12,9 @@ from babbling_baby.settings import COMMAND, LONGEST_WORD, Settings
 from babbling_baby.verifier import Verifier
 from babbling_baby.words import Lexicon
 from shared.errors import require
-from shared.runs import CHECKPOINT, Snapshot, damaged, stored_settings
+from shared.runs.config import stored_settings
+from shared.runs.folder import CHECKPOINT
+from shared.runs.snapshot import Snapshot, damaged
 
 AT_ONCE = 1024
 

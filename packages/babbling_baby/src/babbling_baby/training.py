@@ -15,11 +15,14 @@ from babbling_baby.settings import COMMAND, MAY_CHANGE, SHAPE, Settings
 from babbling_baby.teacher import Teacher
 from babbling_baby.verifier import Verifier
 from babbling_baby.words import Lexicon
-from shared import corpus, display
+from shared import corpus
 from shared.errors import require_memory
-from shared.files import atomic
-from shared.loop import Loop, warm_then_cool
-from shared.runs import Run, Snapshot, damaged, shaped_as
+from shared.reports import display
+from shared.runs.config import shaped_as
+from shared.runs.files import atomic
+from shared.runs.folder import Run
+from shared.runs.loop import Loop, warm_then_cool
+from shared.runs.snapshot import Snapshot, damaged
 
 TRACE, LEVELS_LOG = "trace.jsonl", "levels.jsonl"
 TRACE_EMISSIONS, FINAL_EMISSIONS = 256, 10_000

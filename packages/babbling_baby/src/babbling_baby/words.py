@@ -14,8 +14,8 @@ import numpy as np
 from babbling_baby.settings import LONGEST_WORD, Settings
 from babbling_baby.verifier import Verifier, base_forms, in_wordnet, shipped
 from shared import corpus
+from shared.data.symbols import code_points, commonest, is_letter
 from shared.errors import require
-from shared.symbols import code_points, commonest, is_letter
 
 FIRST_WORDS = ["a", "i"]
 SHORT_WORDS = "am an as at be by do go he if in is it me my no of oh on or so to up us we".split()

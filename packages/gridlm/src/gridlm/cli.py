@@ -6,10 +6,11 @@ from typing import Annotated
 import tyro
 
 from gridlm.settings import COMMAND, PRESETS, Evaluation, Show
-from shared import cli, display
+from shared import cli
 from shared.errors import require
-from shared.files import write_json
-from shared.runs import fresh_folder
+from shared.reports import display
+from shared.runs.files import write_json
+from shared.runs.folder import fresh_folder
 
 Run = Annotated[Path, tyro.conf.Positional, tyro.conf.arg(metavar="RUN", help="A folder made by gridlm-train.")]
 

@@ -7,9 +7,10 @@ from gridlm import healing, judges, losses
 from gridlm.model import load
 from gridlm.settings import COMMAND, Evaluation
 from gridlm.tokens import frequencies
-from shared import corpus, display
+from shared import corpus
 from shared.errors import require
-from shared.runs import read_config
+from shared.reports import display
+from shared.runs.config import read_config
 
 
 def evaluate(run: Path | str, settings: Evaluation | None = None, device: str = "auto") -> dict[str, Any]:

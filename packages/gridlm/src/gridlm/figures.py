@@ -6,9 +6,9 @@ from typing import Any
 from gridlm.model import load
 from gridlm.settings import PRESETS, SHAPE, Show
 from gridlm.show import show
-from shared import plots, report
-from shared.display import Table
-from shared.runs import read_log
+from shared.reports import plots, report
+from shared.reports.display import Table
+from shared.runs.folder import read_log
 
 WRITE_UP = {"v3-zh": 3.73, "v3-en": 4.07, "v3-fineweb": 5.78}
 

@@ -11,8 +11,8 @@ import torch
 
 from gridlm.patch import PatchNetwork
 from gridlm.transformer import Network
-from shared import display
 from shared.errors import require
+from shared.reports import display
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 

@@ -8,8 +8,8 @@ import torch
 
 from gridlm.render import BLANK
 from gridlm.tokens import GPT2, Vocabulary
+from shared.data.ngrams import NGrams
 from shared.errors import UserError, require
-from shared.ngrams import NGrams
 
 Judge = Callable[[list[tuple[np.ndarray, np.ndarray]]], float]
 """From (context, span) pairs of tokens, the total loss of the spans in nats."""

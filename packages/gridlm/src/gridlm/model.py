@@ -13,7 +13,9 @@ from gridlm.settings import COMMAND, Settings
 from gridlm.tokens import Vocabulary
 from gridlm.transformer import Network
 from gridlm.walker import WalkerNetwork
-from shared.runs import CHECKPOINT, Snapshot, damaged, stored_settings
+from shared.runs.config import stored_settings
+from shared.runs.folder import CHECKPOINT
+from shared.runs.snapshot import Snapshot, damaged
 
 NETWORKS = {"patch": PatchNetwork, "walker": WalkerNetwork}
 BEST = "best.safetensors"

@@ -1,7 +1,5 @@
 """Grids as text, pictures and films."""
 
-import io
-import lzma
 import unicodedata
 from collections.abc import Iterable
 from functools import cache
@@ -11,7 +9,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from gridlm.tokens import Vocabulary
-from shared.files import atomic
+from shared.reports.fonts import unifont
+from shared.runs.files import atomic
 
 BLANK = "·"
 HEATS, SHADES, ROW, CAPTION = 8, 16, 20, 28
@@ -52,9 +51,8 @@ def _fonts() -> tuple[ImageFont.FreeTypeFont, set[int], ImageFont.FreeTypeFont]:
     from matplotlib import font_manager
 
     path = font_manager.findfont("DejaVu Sans")
-    unifont = lzma.decompress((Path(__file__).parent / "data" / "unifont.otf.xz").read_bytes())
     known = set(font_manager.get_font(path).get_charmap())
-    return ImageFont.truetype(str(path), 12), known, ImageFont.truetype(io.BytesIO(unifont), 16)
+    return ImageFont.truetype(str(path), 12), known, ImageFont.truetype(str(unifont()), 16)
 
 
 def _lettering(text: str, width: int, height: int = ROW, centred: bool = True) -> np.ndarray:

@@ -16,9 +16,9 @@ from aiohttp import WSMsgType, web
 from gridlm import render
 from gridlm.model import Model
 from gridlm.playground import LARGEST, AnyMessage, Playground
-from shared import display
 from shared.errors import UserError
-from shared.files import to_json
+from shared.reports import display
+from shared.runs.files import to_json
 
 PAGE = Path(__file__).parent / "data" / "play"
 LONGEST_MESSAGE = 8192

@@ -14,9 +14,9 @@ from gridlm.automaton import Automaton
 from gridlm.grid import Grid
 from gridlm.model import Model
 from gridlm.settings import Show
-from shared import display
 from shared.errors import require_memory
-from shared.files import atomic
+from shared.reports import display
+from shared.runs.files import atomic
 
 FRAMES = 24
 """In each of growing and healing."""

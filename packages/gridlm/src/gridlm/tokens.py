@@ -13,11 +13,11 @@ import tokenizers
 from tokenizers import decoders, models, pre_tokenizers, trainers
 
 from gridlm.settings import Settings
+from shared.data.readers import clean
+from shared.data.symbols import CODE_POINTS, code_points, commonest
+from shared.data.text import END, Text
 from shared.errors import UserError, require
-from shared.files import atomic, cache_folder
-from shared.readers import clean
-from shared.symbols import CODE_POINTS, code_points, commonest
-from shared.text import END, Text
+from shared.runs.files import atomic, cache_folder
 
 FITTED_ON = 20_000_000
 """A BPE is fitted on at most this many characters."""

@@ -14,10 +14,13 @@ from gridlm.optimiser import Optimiser
 from gridlm.settings import COMMAND, MAY_CHANGE, SHAPE, Settings
 from gridlm.tokens import Vocabulary, frequencies
 from gridlm.transformer import Batch
-from shared import corpus, display
+from shared import corpus
 from shared.errors import UserError, require, require_memory
-from shared.loop import Loop, warm_then_cool
-from shared.runs import CHECKPOINT, Run, Snapshot, shaped_as
+from shared.reports import display
+from shared.runs.config import shaped_as
+from shared.runs.folder import CHECKPOINT, Run
+from shared.runs.loop import Loop, warm_then_cool
+from shared.runs.snapshot import Snapshot
 
 WARM_STEPS, COOL_SHARE = 30, 0.7
 STEPS_BETWEEN_READINGS = 20

@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
+from shared.data.symbols import CODE_POINTS, code_points, commonest, is_letter
 from shared.errors import UserError
-from shared.symbols import CODE_POINTS, code_points, commonest, is_letter
 
 MOST_SYMBOLS = 255
 PIECE = 1 << 16

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from shared.corpus import Corpus
+from shared.data.ngrams import NGrams, bits_per_character
 from shared.errors import require
-from shared.ngrams import NGrams, bits_per_character
-from shared.runs import Snapshot
+from shared.runs.snapshot import Snapshot
 from troupe import ensemble
 from troupe.alphabet import Alphabet, Symbols
 from troupe.dynamics import annealed_spread, companies

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import tyro
 
-from shared import cli, corpus, display
-from shared.files import write_json
-from shared.runs import fresh_folder
+from shared import cli, corpus
+from shared.reports import display
+from shared.runs.files import write_json
+from shared.runs.folder import fresh_folder
 from troupe.settings import COMMAND, PRESETS, Crystal
 
 Run = Annotated[Path, tyro.conf.Positional, tyro.conf.arg(metavar="RUN", help="A sweep's folder, or a saved troupe.")]

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from shared import corpus, display
+from shared import corpus
+from shared.data.symbols import numbered
 from shared.errors import require, require_memory
-from shared.symbols import numbered
+from shared.reports import display
 from troupe.alphabet import Alphabet
 from troupe.dynamics import Actors
 from troupe.settings import Crystal

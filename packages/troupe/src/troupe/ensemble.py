@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from shared.data.ngrams import bits_per_character
 from shared.errors import require, require_memory
-from shared.ngrams import bits_per_character
 from troupe import logistic, ridge
 from troupe.alphabet import Symbols
 from troupe.linear import WIDE, Linear, log_softmax

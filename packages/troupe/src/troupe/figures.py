@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from shared import plots, report
-from shared.display import Table
+from shared.reports import plots, report
+from shared.reports.display import Table
 from troupe.determinism import states
 from troupe.dynamics import Actors
 from troupe.model import Troupe

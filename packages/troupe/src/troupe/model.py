@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from shared.errors import require, require_range
-from shared.runs import FORMAT_VERSION, Snapshot, damaged, read_config
+from shared.runs.config import FORMAT_VERSION, read_config
+from shared.runs.snapshot import Snapshot, damaged
 from troupe import ensemble
 from troupe.alphabet import Alphabet, Symbols
 from troupe.dynamics import companies

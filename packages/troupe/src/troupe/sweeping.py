@@ -6,10 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from shared import corpus, display
+from shared import corpus
 from shared.errors import UserError, require, require_memory
-from shared.loop import Loop
-from shared.runs import Run, Snapshot
+from shared.reports import display
+from shared.runs.folder import Run
+from shared.runs.loop import Loop
+from shared.runs.snapshot import Snapshot
 from troupe.cells import EchoCell, Outcome, Show, Splits, TroupeCell, baselines
 from troupe.dynamics import dial_number
 from troupe.ensemble import check_memory

@@ -16,9 +16,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import Self
 
-from shared import display
 from shared.errors import UserError
-from shared.runs import Run, Snapshot
+from shared.reports import display
+from shared.runs.folder import Run
+from shared.runs.snapshot import Snapshot
 
 CHECKPOINT_SECONDS = float(os.environ.get("ODDLM_CHECKPOINT_SECONDS", "30"))
 

@@ -5,8 +5,8 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from shared import display
-from shared.files import atomic
+from shared.reports import display
+from shared.runs.files import atomic
 
 
 def publish(
@@ -17,7 +17,7 @@ def publish(
 
     samples = {title: display.printable(text) for title, text in (samples or {}).items()}
     pictures = [(base64.b64encode((folder / name).read_bytes()).decode(), text) for name, text in figures.items()]
-    template = jinja2.Template((Path(__file__).parent / "data" / "report.html").read_text("utf-8"), autoescape=True)
+    template = jinja2.Template((Path(__file__).parent / "report.html").read_text("utf-8"), autoescape=True)
     config = json.loads((folder / "config.json").read_text("utf-8"))
     with atomic(folder / "report.html") as file:
         page = template.render(config=config, tables=tables, pictures=pictures, samples=samples)

@@ -10,11 +10,11 @@ from typing import IO
 
 from filelock import FileLock
 
-from shared import display
+from shared.data.readers import read_stream
+from shared.data.text import Text, write_documents
 from shared.errors import UserError
-from shared.files import atomic, cache_folder, remove_partial
-from shared.readers import read_stream
-from shared.text import Text, write_documents
+from shared.reports import display
+from shared.runs.files import atomic, cache_folder, remove_partial
 
 TEXT8_URL = "https://mattmahoney.net/dc/text8.zip"
 TEXT8_SHA256 = "a6640522afe85d1963ad56c05b0ede0a0c000dddc9671758a6cc09b7a38e5232"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shared.symbols import numbered
+from shared.data.symbols import numbered
 
 ADDITIVE_CONSTANTS = np.geomspace(1e-4, 1, 13)
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from shared.files import atomic
+from shared.runs.files import atomic
 
 COLOURS = ["#0b6e99", "#d9730d", "#0f7b6c", "#ad1a72", "#6940a5", "#b59a00", "#64473a", "#787774"]
 

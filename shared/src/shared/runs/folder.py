@@ -7,80 +7,19 @@ import platform
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self
 
-import msgspec
-import numpy as np
-import safetensors.numpy
 from filelock import FileLock, Timeout
 
 from shared.errors import UserError, flag, require
-from shared.files import atomic_path, remove_partial, to_json, write_json
+from shared.runs.config import FORMAT_VERSION, read_config, stored_settings
+from shared.runs.files import remove_partial, to_json, write_json
+from shared.runs.snapshot import Snapshot, damaged
 
-FORMAT_VERSION = 1
 CHECKPOINT = "checkpoint.safetensors"
-S = TypeVar("S")
-
-
-@dataclass
-class Snapshot:
-    """Arrays, and whatever else JSON can hold."""
-
-    arrays: dict[str, np.ndarray] = field(default_factory=dict)
-    state: dict[str, Any] = field(default_factory=dict)
-
-    def under(self, prefix: str) -> dict[str, np.ndarray]:
-        return {name.removeprefix(prefix): a for name, a in self.arrays.items() if name.startswith(prefix)}
-
-    def save(self, path: Path) -> None:
-        arrays = {name: np.asarray(array, order="C") for name, array in self.arrays.items()}
-        with atomic_path(path) as partial:
-            try:
-                safetensors.numpy.save_file(arrays, partial, {"state": to_json(self.state).decode()})
-            except safetensors.SafetensorError as error:
-                raise OSError(f"{path} could not be written: {error}") from None
-
-    @classmethod
-    def load(cls, path: Path, prefix: str = "") -> Self:
-        require(path.is_file(), f"{path} does not exist")
-        with damaged(path), safetensors.safe_open(path, "numpy") as file:
-            names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118
-            return cls({name: file.get_tensor(name) for name in names}, json.loads(file.metadata()["state"]))
-
-
-@contextmanager
-def damaged(path: Path) -> Iterator[None]:
-    """Report a failure to make sense of a stored file as the file's fault."""
-    try:
-        yield
-    except UserError:
-        raise
-    except (ValueError, KeyError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
-        raise UserError(f"{path} is damaged: {str(error).splitlines()[0]}") from None
-
-
-def read_config(path: Path, command: str) -> dict[str, Any]:
-    require(path.is_file(), f"{path.parent} is not a run folder: it has no {path.name}")
-    with damaged(path):
-        config = json.loads(path.read_text("utf-8-sig"))
-        version, made_by = config["format_version"], config["command"]
-        require(version <= FORMAT_VERSION, f"{path} has the newer format {version}: upgrade oddlm to open it")
-        require(made_by == command, f"{path.parent} is a run of {made_by}, not of {command}")
-    return config
-
-
-def stored_settings(path: Path, command: str, kind: type[S]) -> S:
-    with damaged(path):
-        return msgspec.convert(read_config(path, command)["settings"], kind)
-
-
-def shaped_as(run: Path, command: str, settings: S, names: Iterable[str]) -> S:
-    """`settings`, with the named ones taken from a stored run."""
-    stored = stored_settings(run / "config.json", command, type(settings))
-    return replace(cast(Any, settings), **{name: getattr(stored, name) for name in names})
 
 
 def _versions() -> dict[str, str]:

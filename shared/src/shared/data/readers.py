@@ -17,8 +17,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path, PurePath
 from typing import IO, Any
 
+from shared.data.text import Unfinished
 from shared.errors import UserError, require
-from shared.text import Unfinished
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz"}
 TEXT_COLUMNS = ("text", "story", "story_zh", "content", "body", "document", "sentence", "word", "words")

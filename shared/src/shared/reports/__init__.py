@@ -1,0 +1,1 @@
+"""Results on their way out: the terminal, figures and report.html."""
