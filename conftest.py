@@ -1,5 +1,7 @@
 import os
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -24,3 +26,31 @@ def _stay_on_loopback(event, args):
 
 
 sys.addaudithook(_stay_on_loopback)
+
+TINY = {
+    "gridlm-train": "--layers 1 --dim 16 --heads 2 --radius 2 --width 8 --vocabulary 280 --train-chars 20000 "
+    "--val-examples 32 --batch 8 --precision float32 --device cpu --steps 30",
+    "troupe-sweep": "--actors 40 --train-chars 20000 --eval-chars 2000 --epochs 2 --betas 0.8 0.9",
+    "babble": "--layers 1 --dim 16 --heads 2 --batch 16 --steps 30",
+}
+
+
+@pytest.fixture
+def line():
+    """A command line from a string; TINY stands for the flags of a run that takes a moment."""
+
+    def build(text):
+        name, *words = text.replace("TINY", TINY.get(text.split()[0], "")).split()
+        return [Path(sys.executable).with_name(name), *words]
+
+    return build
+
+
+@pytest.fixture
+def sh(line, tmp_path):
+    def run(text, code=0):
+        done = subprocess.run(line(text), cwd=tmp_path, capture_output=True, encoding="utf-8")
+        assert done.returncode == code, done.stderr
+        return done
+
+    return run

@@ -1,0 +1,26 @@
+"""The commands as users run them, and the keys and files that they promise."""
+
+import json
+
+import numpy as np
+
+
+def result(folder):
+    return json.loads((folder / "result.json").read_text("utf-8"))
+
+
+def test_babble(sh, tmp_path):
+    sh("babble 5 1 TINY --population 2 --hold-out 0.1 --out r")
+    promised = "level turns percent_dict percent_letters percent_shape percent_listed distinct_words mean_word_length"
+    assert set(promised.split()) <= set(result(tmp_path / "r")) and "head" in np.load(tmp_path / "r/pupil.npz")
+    assert all(
+        (tmp_path / "r" / name).exists() for name in ("trace.jsonl", "levels.jsonl", "trace.png", "population.png")
+    )
+    said = sh("babble-say r --count 50")
+    assert (
+        said.stdout.count("\n") == 50 and said.stdout.replace("\n", "").isprintable() and "percent_dict" in said.stderr
+    )
+    sh("babble --resume r --steps 40")
+    assert result(tmp_path / "r")["turns"] == 40 * 16
+    sh("babble-journey r r --out journey")
+    assert (tmp_path / "journey/journey.png").exists()
