@@ -19,9 +19,9 @@ def test_text_in_small_pieces(documents, count):
 
 
 def test_one_document_is_split_by_characters(tmp_path):
-    (tmp_path / "a.txt").write_text("é" * 1800 + "v" * 100 + "中" * 100, "utf-8")
+    (tmp_path / "a.txt").write_text("év中" * 600 + "v" * 100 + "中" * 100, "utf-8")
     split = corpus.load(CorpusSettings(data=str(tmp_path / "a.txt")))
-    assert (split.train.read(), split.val.read(), split.test.read()) == ("é" * 1800, "v" * 100, "中" * 100)
+    assert (split.train.read(), split.val.read(), split.test.read()) == ("év中" * 600, "v" * 100, "中" * 100)
 
 
 def test_sample_is_split_between_distinct_stories():
@@ -33,11 +33,11 @@ def test_sample_is_split_between_distinct_stories():
 
 
 def test_own_splits(tmp_path):
-    for name in "abc":
-        (tmp_path / name).write_text(name * 2000)
+    for name, content in (("a", "abc" + "a" * 1997), ("b", "b" * 2000), ("c", "c" * 2000)):
+        (tmp_path / name).write_text(content)
     a, b, c = (str(tmp_path / name) for name in "abc")
     both = corpus.load(CorpusSettings(data=a, val_data=b, test_data=c))
-    assert (both.train.read(), both.val.read(), both.test.read()) == ("a" * 2000, "b" * 2000, "c" * 2000)
+    assert (both.train.chars, both.val.read(), both.test.read()) == (2000, "b" * 2000, "c" * 2000)
     one = corpus.load(CorpusSettings(data=a, val_data=b))
     assert (one.train.chars, one.val.read(), one.test.read()) == (1900, "b" * 2000, "a" * 100)
 
@@ -47,3 +47,17 @@ def test_too_little_text(content, message, tmp_path):
     (tmp_path / "a.txt").write_text(content)
     with pytest.raises(UserError, match=message):
         corpus.load(CorpusSettings(data=str(tmp_path / "a.txt")))
+
+
+def test_held_out_text_of_unseen_characters_is_refused(tmp_path):
+    (tmp_path / "a.txt").write_text("the owl " * 300 + "сова " * 25, "utf-8")
+    with pytest.raises(UserError, match=r"% of the test text of a\.txt is characters that the training text never"):
+        corpus.load(CorpusSettings(data=str(tmp_path / "a.txt")))
+
+
+def test_a_corpus_says_how_much_of_it_is_used(tmp_path):
+    (tmp_path / "a.txt").write_text("ab" * 1000)
+    assert corpus.load(CorpusSettings(data=str(tmp_path / "a.txt"), train_chars=500)).notes == [
+        "Read 1 file (a.txt).",
+        "Of 2,000 characters, 500 are for training (--train-chars), 100 for validation and 100 for the test.",
+    ]

@@ -1,14 +1,16 @@
 import json
 import os
 import signal
+import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
 
+from shared import cli
 from shared.errors import UserError
-from shared.reports import display, report
+from shared.reports import display, plots, report
 from shared.runs.files import atomic
 from shared.runs.folder import CHECKPOINT, Run
 from shared.runs.loop import Interrupted, Loop
@@ -17,19 +19,21 @@ from shared.runs.snapshot import Snapshot
 
 @dataclass(frozen=True)
 class Settings:
-    steps: int = 6
+    steps: int | None = 6
     seed: int = 0
+    seconds: float = 90
 
 
 def count(folder, settings=None, resume=False, during=lambda loop: None, corpus_hash="a"):
     settings, facts = settings or Settings(), {"corpus": "<b>text", "corpus_hash": corpus_hash}
-    with Run.start("count", settings, facts, folder, resume=resume, may_change=["steps"]) as run:
+    with Run.start("count", settings, facts, folder, resume=resume, may_change=["steps", "seconds"]) as run:
         total = run.checkpoint.arrays["total"].copy() if run.checkpoint else np.zeros(1)
         with Loop(run, lambda: Snapshot({"total": total}), run.checkpoint, steps=settings.steps) as loop:
             for step in loop:
                 total += step
                 run.log({"step": step})
                 during(loop)
+        run.finish({"total": total[0]})
         return total[0], [row["step"] for row in run.rows()]
 
 
@@ -105,3 +109,62 @@ def test_time_suspended_spends_no_budget(monkeypatch):
             if step == 2:
                 os.kill(os.getpid(), signal.SIGCONT)
     assert (loop.step, loop.elapsed) == (5, 5)
+
+
+def stored(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if not path.name.startswith(".")}
+
+
+def test_an_extension_that_fails_at_once_leaves_the_run_as_it_was(tmp_path):
+    count(tmp_path)
+    before = stored(tmp_path)
+    with pytest.raises(UserError, match="is as it was"):
+        count(tmp_path, Settings(steps=9), True, lambda loop: loop.require_finite(np.nan))
+    assert stored(tmp_path) == before
+
+
+def test_an_extension_keeps_the_finished_run_and_no_stale_result(tmp_path):
+    count(tmp_path)
+    before = stored(tmp_path)
+    with pytest.raises(Interrupted):
+        count(tmp_path, Settings(steps=9), True, lambda _: os.kill(os.getpid(), signal.SIGTERM))
+    assert not (tmp_path / "result.json").exists()
+    assert count(tmp_path, Settings(steps=9), True)[0] == 36
+    assert stored(tmp_path / "finished-6") == before
+    assert count(tmp_path / "finished-6", Settings(steps=7), True) == (21, list(range(7)))
+    assert json.loads((tmp_path / "result.json").read_text()) == {"total": 36}
+
+
+def test_settings_that_did_no_work_are_not_stored(tmp_path):
+    count(tmp_path)
+    config = (tmp_path / "config.json").read_bytes()
+    with pytest.raises(UserError, match="already taken 6 steps"):
+        count(tmp_path, Settings(steps=5), True)
+    with pytest.raises(UserError, match="already trained"):
+        count(tmp_path, Settings(steps=None, seconds=1e-12), True)
+    count(tmp_path, Settings(seconds=7), True)
+    assert (tmp_path / "config.json").read_bytes() == config
+
+
+@pytest.mark.parametrize(
+    ("flags", "changes"),
+    [("", {}), ("--seconds 90", {"steps": None}), ("--seconds 90 --steps 6", {}), ("--steps 7", {"steps": 7})],
+)
+def test_the_budget_that_is_named_is_the_one_meant(flags, changes, tmp_path, monkeypatch):
+    count(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["count", "--resume", str(tmp_path), *flags.split()])
+    assert cli.launch("count", {"default": Settings()}, None).settings == replace(Settings(), **changes)
+
+
+def test_only_what_drives_a_terminal_is_escaped(capsys):
+    valid = "a\tb می\u200cروم क्\u200dष 中\u3000文 👩\u200d🔬"
+    display.say(valid + "\r\x07\x9b\u202e")
+    assert capsys.readouterr().out == valid + "\\r\\x07\\x9b\\u202e\n"
+
+
+@pytest.mark.filterwarnings("error")
+def test_figures_have_glyphs_for_any_script(tmp_path):
+    for name, title in (("a.png", "中文 हिन्दी"), ("b.png", "汉字 मराठी")):
+        with plots.figure(tmp_path / name) as axes:
+            axes.set_title(title)
+    assert (tmp_path / "a.png").read_bytes() != (tmp_path / "b.png").read_bytes()

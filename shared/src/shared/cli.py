@@ -1,22 +1,21 @@
 """What every command shares: one-line errors, and --preset, --config, --out and --resume."""
 
 import argparse
-import contextlib
 import dataclasses
 import functools
 import io
 import os
-import re
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Generic, TypeVar
 
 import tyro
+from tyro import _errors as tyro_errors
 
 from shared.errors import UserError, require
 from shared.reports import display
-from shared.runs.config import stored_settings
+from shared.runs.config import stored_settings, version
 from shared.runs.loop import Interrupted
 
 S = TypeVar("S")
@@ -29,7 +28,11 @@ def command(main: Callable[[], None]) -> Callable[[], None]:
     def run() -> None:
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
-                stream.reconfigure(errors="replace")
+                # A file or pipe gets UTF-8, as oddlm reads it, whatever the locale.
+                stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="replace")
+        if sys.argv[1:] == ["--version"]:
+            display.say(f"oddlm {version()}")
+            return
         try:
             main()
         except BrokenPipeError:  # the reader, such as `head`, has had enough
@@ -46,15 +49,34 @@ def command(main: Callable[[], None]) -> Callable[[], None]:
 
 
 def parse(kind: Any, **options: Any) -> Any:
-    """Build `kind` from the command line, with tyro's boxed complaints cut to one line."""
-    with contextlib.redirect_stderr(io.StringIO()) as complaint:
-        try:
-            return tyro.cli(kind, config=(tyro.conf.OmitArgPrefixes,), **options)
-        except SystemExit as stop:
-            if not stop.code:
-                raise
-    plain = re.sub(r"\x1b\[[0-9;]*m", "", complaint.getvalue()).partition("\n")[2]
-    raise UserError(" ".join(re.split("─|For full helptext", plain)[0].replace("│", " ").split()) + " (see --help)")
+    """Build `kind` from the command line. A mistake in it is a `UserError`."""
+    with tyro_errors.on_parse_error(_complain):
+        return tyro.cli(kind, config=(tyro.conf.OmitArgPrefixes,), **options)
+
+
+def _complain(event: tyro_errors.ParseErrorEvent) -> None:
+    """Raise one line where tyro would draw a box. The hook is not public, so tyro's version is pinned."""
+    match event:
+        case tyro_errors.UnrecognizedArgs():
+            problem = f"unrecognized arguments: {' '.join(event.tokens)}"
+        case tyro_errors.MissingArgs():
+            problem = f"missing {', '.join(_name(missing.arg) for missing in event.missing_arguments)}"
+        case tyro_errors.InvalidChoice():
+            problem = f"{_name(event.argument)} must be one of {', '.join(event.choices)}, not {event.value}"
+        case tyro_errors.BadValue(argument=argument) | tyro_errors.InstantiationFailure(argument=argument) if argument:
+            if argument.is_positional():
+                problem = f"{_name(argument)} cannot be read: {getattr(event, 'message', 'it is missing')}"
+            else:
+                problem = f"{_name(argument)} takes {str(argument.lowered.metavar).removeprefix('{None}|')}"
+        case tyro_errors.InstantiationFailure():
+            problem = event.message
+        case _:
+            problem = "these arguments do not go together"
+    raise UserError(f"{' '.join(problem.split())} (see --help)")
+
+
+def _name(argument: Any) -> str:
+    return str(argument.lowered.metavar).strip("[]") if argument.is_positional() else argument.display_name()
 
 
 def call(main: Callable[..., None]) -> None:
@@ -69,6 +91,8 @@ def call(main: Callable[..., None]) -> None:
 
 @dataclasses.dataclass(frozen=True)
 class Launch(Generic[S]):
+    """What a command that makes a run was asked for."""
+
     settings: S
     out: Path | None
     resume: bool
@@ -76,16 +100,7 @@ class Launch(Generic[S]):
 
 def launch(name: str, presets: Mapping[str, S], description: str | None) -> Launch[S]:
     """Parse a command that makes a run. Flags override the preset, the config or the resumed run."""
-    first = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    for flag in ("--preset", "--config", "--resume"):
-        first.add_argument(flag, nargs="?")
-    start, _ = first.parse_known_args()
-    require(sum(map(bool, vars(start).values())) <= 1, "give only one of --preset, --config and --resume")
-    base: Any = presets.get(start.preset or "default")
-    require(base, f"--preset {start.preset} is not one of {', '.join(presets)}")
-    if start.config or start.resume:
-        path = Path(start.config or Path(start.resume, "config.json")).expanduser()
-        base = stored_settings(path, name, type(base))
+    base = _starting_settings(name, presets)
 
     def option(kind: type, metavar: str, text: str) -> Any:
         return Annotated[kind | None, tyro.conf.arg(metavar=metavar, help=text, help_behavior_hint="")]
@@ -94,13 +109,35 @@ def launch(name: str, presets: Mapping[str, S], description: str | None) -> Laun
         ("settings", type(base)),
         ("preset", option(str, "NAME", f"Start from named settings: {', '.join(presets)}.")),
         ("config", option(Path, "FILE", "Start from the settings in a run's config.json.")),
-        ("out", option(Path, "DIR", f"The new run folder; by default runs/{name}-<timestamp>.")),
-        ("resume", option(Path, "DIR", "Go on with this run; a larger budget extends it.")),
+        ("out", option(Path, "DIR", f"Write the run to this new folder; by default runs/{name}-<timestamp>.")),
+        ("resume", option(Path, "DIR", "Go on with this run. A larger budget extends it.")),
     ]
     kind = dataclasses.make_dataclass("Command", fields, frozen=True)
-    given = parse(kind, default=kind(base, None, None, None, None), description=description)
+
+    def parsed_over(defaults: Any) -> Any:
+        return parse(kind, default=kind(defaults, None, None, None, None), description=description)
+
+    given = parsed_over(base)
     require(not (given.out and given.resume), "--resume goes on in the run's own folder: leave out --out")
     settings = given.settings
-    if getattr(base, "steps", None) and settings.steps == base.steps and settings.seconds != base.seconds:
-        settings = dataclasses.replace(settings, steps=None)  # the budget named last is the one meant
+    if getattr(base, "steps", None):
+        # Seconds that are named take the place of inherited steps, even where they equal the default.
+        # A setting was named if it comes out the same over other defaults.
+        again = parsed_over(dataclasses.replace(base, seconds=base.seconds + 1, steps=base.steps + 1)).settings
+        if again.seconds == settings.seconds and again.steps != settings.steps:
+            settings = dataclasses.replace(settings, steps=None)
     return Launch(settings, given.resume or given.out, bool(given.resume))
+
+
+def _starting_settings(name: str, presets: Mapping[str, Any]) -> Any:
+    """Return the settings that --preset, --config or --resume names, which become the other flags' defaults."""
+    first = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    for flag in ("--preset", "--config", "--resume"):
+        first.add_argument(flag, nargs="?")
+    start, _ = first.parse_known_args()
+    require(sum(map(bool, vars(start).values())) <= 1, "give only one of --preset, --config and --resume")
+    if start.config or start.resume:
+        path = Path(start.config or Path(start.resume, "config.json")).expanduser()
+        return stored_settings(path, name, type(presets["default"]))
+    require((start.preset or "default") in presets, f"--preset {start.preset} is not one of {', '.join(presets)}")
+    return presets[start.preset or "default"]

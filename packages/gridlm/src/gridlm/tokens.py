@@ -13,7 +13,7 @@ import tokenizers
 from tokenizers import decoders, models, pre_tokenizers, trainers
 
 from gridlm.settings import Settings
-from shared.data.readers import clean
+from shared.data.cleaning import clean
 from shared.data.symbols import CODE_POINTS, code_points, commonest
 from shared.data.text import END, Text
 from shared.errors import UserError, require

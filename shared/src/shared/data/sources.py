@@ -1,125 +1,86 @@
-"""The named public corpora: where each lives, and a cache of as much of it as runs have needed."""
+"""From settings to split text, whether the corpus is local, known by name, or on the hub."""
 
-import re
-import tarfile
-import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from fnmatch import fnmatch
-from typing import IO
+from collections.abc import Sequence
+from pathlib import Path
 
-from filelock import FileLock
+from shared.data import format_1, hub, local, named, splits
+from shared.data.account import Account
+from shared.data.fields import Columns
+from shared.data.folders import Split
+from shared.data.formats import Options
+from shared.data.settings import CorpusSettings
+from shared.data.splits import FEWEST_HELD_OUT, Splits
+from shared.data.text import Text
+from shared.errors import require
 
-from shared.data.readers import read_stream
-from shared.data.text import Text, write_documents
-from shared.errors import UserError
-from shared.reports import display
-from shared.runs.files import atomic, cache_folder, remove_partial
-
-TEXT8_URL = "https://mattmahoney.net/dc/text8.zip"
-TEXT8_SHA256 = "a6640522afe85d1963ad56c05b0ede0a0c000dddc9671758a6cc09b7a38e5232"
-TINYSTORIES = ("roneneldan/TinyStories", "f54c09fd23315a6f9c86f9dc80f725de7d8f9c64")
-TINYSTORIES_ZH = ("adam89/TinyStoriesChinese", "main")
-FINEWEB_EDU = ("HuggingFaceFW/fineweb-edu", "87f09149ef4734204d70ed1d046ddc9ca3f2b8f9")
-TIMEOUT = 10
-ALL = 10**15
-MOJIBAKE = re.compile("â€.?|[ÂÃ][\xa0-\xbf]")
+SAMPLE = Path(__file__).parent / "sample.jsonl.xz"
 
 
-def _cached(name: str, chars: int, documents: Callable[[], Iterator[str]]) -> Text:
-    """At least the first `chars` characters of a source. A file's name says how many it was asked for."""
-    folder = cache_folder("corpora")
-    with FileLock(folder / f"{name}.lock"):
-        have = {int(path.suffix[1:]): path for path in folder.glob(f"{name}.[0-9]*")}
-        if chars > max(have, default=0):
-            remove_partial(folder, name)
-            with atomic(folder / f"{name}.{chars}") as file, display.Progress(f"fetching {name}") as bar:
-
-                def shown() -> Iterator[str]:
-                    for document in documents():
-                        yield document
-                        bar.update(file.tell() / chars, f"{file.tell() / 1e6:.0f} MB")
-
-                write_documents(shown(), file, chars)
-            for shorter in have.values():
-                shorter.unlink()
-            have = {chars: folder / f"{name}.{chars}"}
-        with have[max(have)].open("rb") as stored:
-            return Text.open(stored).head(chars)
+def read(data: str, column: Columns = None, encoding: str = "utf-8", account: Account | None = None) -> Text:
+    """Read all of a local file or folder, of standard input or of the sample. `account` is told what was read."""
+    options = Options(column, encoding, account or Account())
+    return _read(data, options, in_splits=False)["train"]
 
 
-def _hub_files(source: tuple[str, str], pattern: str) -> Iterator[tuple[IO[bytes], str]]:
-    """Open a data set's files in turn. Only the byte ranges that are read get fetched."""
-    from huggingface_hub import HfApi, HfFileSystem
-
-    repository, revision = source
-    info = HfApi().dataset_info(repository, revision=revision, timeout=TIMEOUT)
-    names = sorted(file.rfilename for file in info.siblings or [] if fnmatch(file.rfilename, pattern))
-    if not names:
-        raise OSError(f"{repository} has no file {pattern}")
-    for name in names:
-        with HfFileSystem().open(f"datasets/{repository}@{info.sha}/{name}", "rb") as stream:
-            yield stream, name
+def _read(data: str, options: Options, without: Sequence[str] = (), in_splits: bool = True) -> dict[Split, Text]:
+    if data == "sample":
+        return local.read(str(SAMPLE), Options(account=options.account))
+    return local.read(data, options, without, in_splits)
 
 
-def _hub_documents(source: tuple[str, str], pattern: str) -> Iterator[str]:
-    for stream, name in _hub_files(source, pattern):
-        yield from read_stream(stream, name, "text", "utf-8")
+def read_splits(settings: CorpusSettings, notes: list[str]) -> Splits:
+    """Read and split a corpus. `notes` gains sentences on what was read and what was dropped."""
+    data, options = settings.data, Options(settings.column, settings.encoding)
+    own: dict[Split, str | None] = {"val": settings.val_data, "test": settings.test_data}
+    if data in named.CORPORA:
+        with hub.fetching(data):
+            parts = named.CORPORA[data](named.Request(settings.train_chars, options.account))
+    elif hub.is_name(data):
+        with hub.fetching(data):
+            parts = hub.fetch(data, settings.train_chars, options)
+    else:
+        parts = _read(data, options, without=[path for path in own.values() if path])
+    for split, path in own.items():
+        if path:
+            found = _read(path, options)
+            require(split in found or len(found) == 1, f"{path} has files named for splits, but none for {split}")
+            parts[split] = found.get(split) or found["train"]
+
+    notes += options.account.sentences()
+    if data == "text8" and len(parts) == 1:  # a standard benchmark is scored as others score it, repeats and all
+        result = splits.cut(parts["train"], None, None, settings.train_chars)
+    else:
+        result = splits.cut_apart(parts["train"], parts.get("val"), parts.get("test"), settings.train_chars, notes)
+    dropped = " once copies are dropped" if any(note.startswith("Dropped") for note in notes) else ""
+    require(
+        min(part.chars for part in result) >= min(FEWEST_HELD_OUT, settings.train_chars),
+        f"{data} is too short{dropped}: a corpus needs {20 * FEWEST_HELD_OUT:,} characters, "
+        f"and your own validation or test text {FEWEST_HELD_OUT}",
+    )
+    splits.require_familiar(result, Path(data).name)
+    total = sum(part.chars for part in parts.values())
+    notes.append(
+        f"Of {total:,} characters, {result.train.chars:,} are for training"
+        f"{' (--train-chars)' if result.train.chars == settings.train_chars else ''}, "
+        f"{result.val.chars:,} for validation and {result.test.chars:,} for the test."
+    )
+    return result
 
 
-def text8(chars: int) -> list[Text]:
-    def whole() -> Iterator[str]:
-        import pooch
+def read_splits_as_format_1(settings: CorpusSettings) -> Splits:
+    """Read and split a corpus as a run of format 1 did."""
 
-        pooch.get_logger().setLevel("WARNING")
-        download = pooch.HTTPDownloader(timeout=TIMEOUT, progressbar=True)
-        folder = cache_folder("corpora")
-        path = pooch.retrieve(TEXT8_URL, f"sha256:{TEXT8_SHA256}", "archive.zip", folder, downloader=download)
-        with zipfile.ZipFile(path) as archive:
-            yield archive.read("text8").decode()
-        (folder / "archive.zip").unlink()
+    def read_one(data: str) -> Text:
+        if data == "sample":
+            return format_1.read(SAMPLE, None, "utf-8")
+        column = settings.column[0] if isinstance(settings.column, tuple) else settings.column
+        return format_1.read(Path(data).expanduser(), column, settings.encoding)
 
-    return [_cached("text8", ALL, whole)]  # its standard split is 90/5/5 by characters
-
-
-def tinystories(chars: int) -> list[Text]:
-    def repair(found: re.Match[str]) -> str:
-        with suppress(UnicodeError):
-            return found[0].encode("cp1252").decode()
-        return re.sub("â€\x9d?", "”", found[0])  # its last byte has no place in cp1252, and is often lost
-
-    def stories(split: str) -> Iterator[str]:
-        return (MOJIBAKE.sub(repair, story) for story in _hub_documents(TINYSTORIES, f"data/{split}-*.parquet"))
-
-    held_out = _cached("tinystories-validation", ALL, lambda: stories("validation"))
-    seen = set(held_out.documents())  # many validation stories are in the training files too
-    train = _cached("tinystories-train", chars, lambda: (s for s in stories("train") if s not in seen))
-    return [train, *held_out.cut(0.5)]
-
-
-def tinystories_zh(chars: int) -> list[Text]:
-    def stories() -> Iterator[str]:
-        for stream, _ in _hub_files(TINYSTORIES_ZH, "TinyStories_all_data_zh.tar.gz"):
-            with tarfile.open(fileobj=stream, mode="r:gz") as archive:
-                for member in archive:
-                    shard = member.name.endswith("_zh.jsonl") and "/._" not in f"/{member.name}"
-                    if shard and (file := archive.extractfile(member)):
-                        yield from read_stream(file, member.name, "story_zh", "utf-8")
-
-    return [_cached("tinystories-zh", round(chars / 0.9), stories)]
-
-
-def fineweb_edu(chars: int) -> list[Text]:
-    return [_cached("fineweb-edu", round(chars / 0.9), lambda: _hub_documents(FINEWEB_EDU, "sample/10BT/*.parquet"))]
-
-
-SOURCES = {"text8": text8, "tinystories": tinystories, "tinystories-zh": tinystories_zh, "fineweb-edu": fineweb_edu}
-
-
-def fetch(name: str, chars: int) -> list[Text]:
-    """Enough of a named corpus for `chars` of training: its three official splits, or one text."""
-    try:
-        return SOURCES[name](chars)
-    except Exception as error:  # the HTTP clients' errors share no narrower base
-        cause = str(error).partition("\n")[0][:160] or type(error).__name__
-        raise UserError(f"could not fetch {name} ({cause}); pass a local copy with --data PATH") from error
+    if settings.data in named.CORPORA:
+        with hub.fetching(settings.data):
+            parts = named.CORPORA[settings.data](format_1.request(settings.train_chars))
+    else:
+        parts = {"train": read_one(settings.data)}
+    val = read_one(settings.val_data) if settings.val_data else parts.get("val")
+    test = read_one(settings.test_data) if settings.test_data else parts.get("test")
+    return splits.cut(parts["train"], val, test, settings.train_chars)

@@ -10,8 +10,9 @@ from functools import cached_property
 from typing import BinaryIO, Self
 
 END = "\0"
-"""Stands between two documents. Readers refuse text that holds it."""
+"""Stands between two documents. No document holds it."""
 PIECE = 1 << 20
+"""Bytes that are decoded at a time."""
 
 
 class Unfinished(str):
@@ -31,6 +32,8 @@ def write_documents(documents: Iterable[str], file: BinaryIO, chars: float = flo
 
 @dataclass(frozen=True)
 class Text:
+    """The bytes from `start` to `stop` of `data`, which is as a rule a mapped file."""
+
     data: mmap.mmap | bytes
     start: int
     stop: int
@@ -46,15 +49,18 @@ class Text:
             write_documents(documents, file)
             return cls.open(file)
 
+    def inside_a_character(self, at: int) -> bool:
+        return at < self.stop and self.data[at] & 0xC0 == 0x80
+
     def pieces(self, separator: str = END) -> Iterator[str]:
-        """The text about a megabyte at a time, cut before a space or a document where there is one."""
+        """Yield the text about a megabyte at a time, cut before a space or a document where there is one."""
         at = self.start
         while at < self.stop:
             cut = min(at + PIECE, self.stop)
             if cut < self.stop:
                 space = max(self.data.rfind(mark, at + 1, cut) for mark in (b" ", END.encode()))
                 cut = space if space > 0 else cut
-                while self.data[cut] & 0xC0 == 0x80:
+                while self.inside_a_character(cut):
                     cut -= 1
             yield self.data[at:cut].decode().replace(END, separator)
             at = cut
@@ -68,7 +74,7 @@ class Text:
             at = end + 1
 
     def read(self) -> str:
-        """All of it, with a newline between documents."""
+        """Return all of it, with a newline between documents."""
         return "".join(self.pieces("\n"))
 
     @cached_property
@@ -80,7 +86,7 @@ class Text:
         return hashlib.sha256(memoryview(self.data)[self.start : self.stop]).hexdigest()
 
     def head(self, chars: int) -> Self:
-        """The first `chars` characters, or what there is."""
+        """Return the first `chars` characters, or what there is."""
         stop = self.start
         for piece in self.pieces():
             stop += len(piece[:chars].encode())
@@ -89,7 +95,7 @@ class Text:
         return replace(self, stop=stop)
 
     def cut(self, share: float) -> tuple[Self, Self]:
-        """Two parts, the first with `share` of the characters.
+        """Return two parts, the first with `share` of the characters.
 
         The cut moves on to the end of its document if that takes under a tenth of the second part.
         """

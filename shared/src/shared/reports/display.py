@@ -3,6 +3,8 @@
 import os
 import re
 import shlex
+import subprocess
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,28 +15,35 @@ from rich.console import Console
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 SECONDS_BETWEEN_LINES = 10
+CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+"""Control characters, the marks that override the direction of the text after them, and halves of characters."""
 
 
 def printable(text: str) -> str:
-    """Escape whatever is not a visible character, a space or a newline."""
-    return re.sub(r"[^\n -~]", lambda c: c[0] if c[0].isprintable() else ascii(c[0])[1:-1], text)
+    """Escape whatever would drive a terminal. Tabs, newlines, joiners and every script stay as they are."""
+    return CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def say(text: str = "") -> None:
-    out.print(printable(text), soft_wrap=True)
+def say(text: str = "", end: str = "\n") -> None:
+    """Write a result to standard output."""
+    print(printable(text), end=end, flush=True)
 
 
 def note(text: str) -> None:
-    err.print(printable(text), soft_wrap=True)
+    """Write a remark to standard error."""
+    print(printable(text), file=sys.stderr, flush=True)
 
 
 def command(*words: object) -> str:
-    """A command line as the user would type it."""
-    return ("uv run " if "UV_RUN_RECURSION_DEPTH" in os.environ else "") + shlex.join(map(str, words))
+    """Return a command line as the user would type it."""
+    quoted = subprocess.list2cmdline if sys.platform == "win32" else shlex.join  # cmd.exe keeps single quotes
+    return ("uv run " if "UV_RUN_RECURSION_DEPTH" in os.environ else "") + quoted([str(word) for word in words])
 
 
 @dataclass(frozen=True)
 class Table:
+    """A table for the terminal and the report alike."""
+
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[object]]

@@ -10,6 +10,9 @@ from typing import Any, BinaryIO
 import msgspec
 import platformdirs
 
+OUTPUT_MARK = ".oddlm"
+"""An empty file in every folder that a command writes, so that its output is never read as a corpus."""
+
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:

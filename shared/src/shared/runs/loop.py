@@ -54,16 +54,25 @@ class Loop:
         long_steps: bool = False,
         agree: Callable[[float, int], tuple[float, int]] = lambda *both: both,
     ) -> None:
-        self.run, self.snapshot, self.seconds, self.steps = run, snapshot, seconds, steps
-        self.long_steps, self.agree = long_steps, agree
-        self.step, self.elapsed, self._took = 0, 0.0, 0.0
+        self.run = run
+        self.snapshot = snapshot
+        self.seconds = seconds
+        self.steps = steps
+        self.long_steps = long_steps
+        self.agree = agree
+        self.step = 0
+        self.elapsed = 0.0
+        self._took = 0.0  # seconds, for the last step
         if saved:
             self.step, self.elapsed, self._took = saved.state["loop"]
-        self.status = ""
-        self._signal, self._signalled, self._woke = 0, 0.0, False
+        self.status = ""  # shown beside the progress bar; the body sets it
+        self._signal = 0  # the number of a signal that asks for a stop
+        self._signalled = 0.0  # when it came
+        self._woke = False  # whether the process was suspended during this step
 
     @property
     def progress(self) -> float:
+        """The share of the budget that is spent."""
         return self.step / self.steps if self.steps else self.elapsed / self.seconds
 
     def passed(self, parts: float) -> bool:
@@ -120,14 +129,22 @@ class Loop:
             self.run.save(snapshot)
 
     def __iter__(self) -> Iterator[int]:
-        # The monotonic clock stands still while the machine sleeps, but not while the process is
-        # suspended: a step that saw a SIGCONT is charged what the one before it took.
-        mark, stop = time.monotonic(), 0
+        if self.run and self.progress < 1:
+            self.run.begin_work()
+        elif self.run:
+            display.note("Nothing is left to do: a larger budget extends the run.")
+        mark = time.monotonic()
+        stop = 0
         next_save = mark + CHECKPOINT_SECONDS
         while self.progress < 1 and not stop:
             yield self.step
             now = time.monotonic()
-            self._took, self._woke, mark = self._took if self._woke else now - mark, False, now
+            # The monotonic clock stands still while the machine sleeps, but not while the process is
+            # suspended: a step that saw a SIGCONT is charged what the one before it took.
+            if not self._woke:
+                self._took = now - mark
+            self._woke = False
+            mark = now
             self.step += 1
             self.elapsed, stop = self.agree(self.elapsed + self._took, self._signal)
             if stop or self.long_steps or now >= next_save:
@@ -140,5 +157,5 @@ class Loop:
 
 
 def warm_then_cool(step: int, progress: float, warm_steps: int, cool_share: float) -> float:
-    """A learning-rate factor: up over the first steps, level, then down to 0 over the budget's end."""
+    """Return a learning-rate factor: up over the first steps, level, then down to 0 over the budget's end."""
     return min(1.0, (step + 1) / warm_steps) * (min(1.0, (1 - progress) / cool_share) if cool_share else 1)
