@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, ClassVar, TypeVar, cast
 
 from shared.data import hub, local, named
 from shared.data.cache import ALL
@@ -16,6 +16,10 @@ S = TypeVar("S")
 
 @dataclass(frozen=True, kw_only=True)
 class CorpusSettings:
+    """Which text a run reads."""
+
+    TOPICS: ClassVar[dict[str, str]] = {"text": "data val_data test_data column encoding train_chars"}
+
     data: str = "sample"
     """The corpus is a file or folder, - for standard input, a hub data set as OWNER/NAME[:CONFIG], or one of
     sample, text8, tinystories, tinystories-zh and fineweb-edu."""

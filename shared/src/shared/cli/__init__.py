@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import functools
+import inspect
 import io
 import os
 import sys
@@ -13,6 +14,7 @@ from typing import Annotated, Any, Generic, TypeVar
 import tyro
 from tyro import _errors as tyro_errors
 
+from shared.cli.topics import by_topic, flattened
 from shared.errors import UserError, require
 from shared.reports import display
 from shared.runs.config import stored_settings, version
@@ -80,13 +82,22 @@ def _name(argument: Any) -> str:
 
 
 def call(main: Callable[..., None]) -> None:
-    """Call a function with its arguments taken from the command line."""
+    """Call a function with its arguments taken from the command line. A dataclass among them gives a flag a field."""
+    signature = inspect.signature(main)
+    kinds = {name: p.annotation for name, p in signature.parameters.items() if isinstance(p.annotation, type)}
+    kinds = {name: kind for name, kind in kinds.items() if hasattr(kind, "TOPICS")}
 
     @functools.wraps(main)
-    def later(*args: Any, **kwargs: Any) -> Callable[[], None]:
-        return functools.partial(main, *args, **kwargs)
+    def collect(*args: Any, **kwargs: Any) -> dict[str, Any]:
+        return dict(signature.bind(*args, **kwargs).arguments)
 
-    parse(later)()
+    nested = {name: by_topic(kind()) for name, kind in kinds.items()}
+    shown = [p.replace(annotation=nested.get(name, p.annotation)) for name, p in signature.parameters.items()]
+    vars(collect).update(__signature__=signature.replace(parameters=shown))
+    del collect.__wrapped__
+    collect.__annotations__ = main.__annotations__ | nested
+    given = parse(collect)
+    main(**given | {name: flattened(given[name], kind) for name, kind in kinds.items()})
 
 
 @dataclasses.dataclass(frozen=True)
@@ -105,17 +116,18 @@ def launch(name: str, presets: Mapping[str, S], description: str | None) -> Laun
     def option(kind: type, metavar: str, text: str) -> Any:
         return Annotated[kind | None, tyro.conf.arg(metavar=metavar, help=text, help_behavior_hint="")]
 
-    fields = [
-        ("settings", type(base)),
+    options = [
         ("preset", option(str, "NAME", f"Start from named settings: {', '.join(presets)}.")),
         ("config", option(Path, "FILE", "Start from the settings in a run's config.json.")),
         ("out", option(Path, "DIR", f"Write the run to this new folder; by default runs/{name}-<timestamp>.")),
         ("resume", option(Path, "DIR", "Go on with this run. A larger budget extends it.")),
     ]
-    kind = dataclasses.make_dataclass("Command", fields, frozen=True)
 
     def parsed_over(defaults: Any) -> Any:
-        return parse(kind, default=kind(defaults, None, None, None, None), description=description)
+        fields: list[Any] = [("settings", by_topic(defaults)), *((flag, kind, None) for flag, kind in options)]
+        given = parse(dataclasses.make_dataclass("Command", fields), description=description)
+        given.settings = flattened(given.settings, type(base))
+        return given
 
     given = parsed_over(base)
     require(not (given.out and given.resume), "--resume goes on in the run's own folder: leave out --out")
