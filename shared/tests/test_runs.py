@@ -22,6 +22,7 @@ class Settings:
     steps: int | None = 6
     seed: int = 0
     seconds: float = 90
+    tensorboard: bool = False
 
 
 def count(folder, settings=None, resume=False, during=lambda loop: None, corpus_hash="a"):
@@ -31,7 +32,7 @@ def count(folder, settings=None, resume=False, during=lambda loop: None, corpus_
         with Loop(run, lambda: Snapshot({"total": total}), run.checkpoint, steps=settings.steps) as loop:
             for step in loop:
                 total += step
-                run.log({"step": step})
+                run.log({"step": step, "total": total[0]})
                 during(loop)
         run.finish({"total": total[0]})
         return total[0], [row["step"] for row in run.rows()]
@@ -128,7 +129,7 @@ def test_an_extension_keeps_the_finished_run_and_no_stale_result(tmp_path):
     before = stored(tmp_path)
     with pytest.raises(Interrupted):
         count(tmp_path, Settings(steps=9), True, lambda _: os.kill(os.getpid(), signal.SIGTERM))
-    assert not (tmp_path / "result.json").exists()
+    assert not (tmp_path / "result.json").exists() and "has not finished" in (tmp_path / "report.html").read_text()
     assert count(tmp_path, Settings(steps=9), True)[0] == 36
     assert stored(tmp_path / "finished-6") == before
     assert count(tmp_path / "finished-6", Settings(steps=7), True) == (21, list(range(7)))
@@ -168,3 +169,32 @@ def test_figures_have_glyphs_for_any_script(tmp_path):
         with plots.figure(tmp_path / name) as axes:
             axes.set_title(title)
     assert (tmp_path / "a.png").read_bytes() != (tmp_path / "b.png").read_bytes()
+
+
+def test_tensorboard_has_each_step_once_after_a_crash(tmp_path):
+    from tensorboard.backend.event_processing.event_file_loader import EventFileLoader
+
+    def crash(loop):
+        if loop.step == 2:
+            loop.save()
+        if loop.step == 4:
+            raise RuntimeError
+
+    with pytest.raises(RuntimeError):
+        count(tmp_path, Settings(tensorboard=True), during=crash)
+    (tmp_path / CHECKPOINT).unlink()  # as if it had come before the first checkpoint
+    count(tmp_path, Settings(tensorboard=True), True)
+    count(tmp_path, Settings(steps=8, tensorboard=True), True)
+    events = [event for path in tmp_path.rglob("events.*") for event in EventFileLoader(str(path)).Load()]
+    points = [(event.step, value.tensor.float_val[0]) for event in events for value in event.summary.value]
+    assert points == [(step, sum(range(step + 1))) for step in range(8)]
+
+
+def test_a_report_is_true_of_the_whole_run_and_explains_itself(tmp_path):
+    count(tmp_path)
+    count(tmp_path, Settings(steps=8), True)
+    tables = [display.Table("First", ["loss"], [[1]]), display.Table("Second", ["loss", "gain"], [[1, 2]])]
+    report.publish(tmp_path, tables, {}, verdict=["It lost."], terms={"gain": "More is good.", "loss": "Less is good."})
+    page = " ".join((tmp_path / "report.html").read_text().split())
+    in_order = ["It lost.", "First", "Less is good.", "Second", "More is good.", "after 6 steps, the run had steps 6."]
+    assert sorted(in_order, key=page.index) == in_order and page.count("Less is good.") == 1

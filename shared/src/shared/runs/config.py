@@ -90,6 +90,16 @@ def shaped_as(run: Path, command: str, settings: S, names: Iterable[str]) -> S:
     return replace(cast(Any, settings), **{name: getattr(stored, name) for name in names})
 
 
+def earlier_settings(run: Path, settings: Any, steps_done: int) -> list[dict[str, Any]]:
+    """Return what a run's settings were before each time that resuming changed them, this time included."""
+    config = read_config(run / CONFIG)
+    now = json.loads(to_json(settings))
+    changed = {
+        name: old for name, old in config["settings"].items() if now.get(name, old) != old and name not in PLACES
+    }
+    return config.get("earlier", []) + [{"steps": steps_done, "settings": changed}] * bool(changed)
+
+
 def relocate(run: Path, settings: Any) -> None:
     """Store where a run's text now lies, and change nothing else."""
     config = read_config(run / CONFIG)

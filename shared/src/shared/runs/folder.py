@@ -13,11 +13,21 @@ from filelock import FileLock, Timeout
 
 from shared.errors import UserError, require
 from shared.reports import display
+from shared.reports.report import REPORT
 from shared.runs import finished
-from shared.runs.config import CONFIG, new_config, reader_of, relocate, require_budget_left, require_same
+from shared.runs.config import (
+    CONFIG,
+    earlier_settings,
+    new_config,
+    reader_of,
+    relocate,
+    require_budget_left,
+    require_same,
+)
 from shared.runs.files import OUTPUT_MARK, remove_partial, to_json, write_json
 from shared.runs.finished import RESULT
 from shared.runs.snapshot import Snapshot, damaged
+from shared.runs.watching import Watch
 
 CHECKPOINT = "checkpoint.safetensors"
 
@@ -32,6 +42,7 @@ class Run:
         self.checkpoint: Snapshot | None = None
         self._config = config
         self._just_set_aside: Path | None = None  # until the extension has saved anything of its own
+        self._watch = Watch(folder, command, logs[0], config["settings"].get("tensorboard", False))
         self._lock = FileLock(folder / ".lock")
         try:
             self._lock.acquire(blocking=False)
@@ -49,6 +60,7 @@ class Run:
             if isinstance(error, UserError) and self.finished and not (self.folder / RESULT).exists():
                 raise UserError(f"{error}. The run as it last finished is in {self.finished}") from None
         finally:
+            self._watch.close()
             self._lock.release()
 
     @classmethod
@@ -72,7 +84,7 @@ class Run:
         config = new_config(command, settings, facts)
         given = Path(out or "").expanduser()
         if resume:
-            require_same(given, command, settings, facts, set(may_change))
+            require_same(given, command, settings, facts, {*may_change, "tensorboard"})
             config["reader"] = reader_of(given)
         place = nullcontext(given) if resume else fresh_folder(command, out)
         with place as folder, cls(folder, command, list(logs), config) as run:
@@ -82,6 +94,8 @@ class Run:
                 run.checkpoint = Snapshot.load(folder / CHECKPOINT)
                 with damaged(folder / CHECKPOINT):
                     require_budget_left(folder, settings, *run.checkpoint.state["loop"][:2])
+            if resume:
+                config["earlier"] = earlier_settings(folder, settings, run._steps_saved)
             remove_partial(folder)
             if (folder / RESULT).exists():
                 relocate(folder, settings)  # its other settings stand until there is new work
@@ -98,6 +112,10 @@ class Run:
                 log.truncate(min(log.tell(), lengths.get(name, 0)))
 
     @property
+    def _steps_saved(self) -> int:
+        return self.checkpoint.state["loop"][0] if self.checkpoint else 0
+
+    @property
     def finished(self) -> Path | None:
         """The folder that holds this run as it last finished, if it has been extended since."""
         return finished.latest(self.folder)
@@ -105,8 +123,7 @@ class Run:
     def begin_work(self) -> None:
         """Set a finished run aside before extending it. The loop calls this before its first step."""
         if (self.folder / RESULT).exists():
-            steps = self.checkpoint.state["loop"][0] if self.checkpoint else 0
-            self._just_set_aside = finished.set_aside(self.folder, steps, self.logs)
+            self._just_set_aside = finished.set_aside(self.folder, self._steps_saved, self.logs)
             display.note(f"The run as it finished stays in {self._just_set_aside}")
             write_json(self.folder / CONFIG, self._config)
 
@@ -127,8 +144,11 @@ class Run:
                 lengths[name] = log.tell()
         Snapshot(snapshot.arrays, {**snapshot.state, "logs": lengths}).save(self.folder / CHECKPOINT)
         self._just_set_aside = None
+        self._watch.refresh()
 
     def finish(self, result: Mapping[str, Any]) -> None:
+        """Store the result. Any report so far is of the run before it finished, and goes."""
+        (self.folder / REPORT).unlink(missing_ok=True)
         write_json(self.folder / RESULT, result)
 
 
