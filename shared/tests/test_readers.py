@@ -172,6 +172,7 @@ def test_a_quote_in_an_unquoted_tsv_is_text(cells):
         ("It has no header.\nNone, at all.\n", None, ["It has no header.", "None, at all."]),
         ("name,count\nash,9\nelm,8\nstory,7\n", None, ["ash", "elm", "story"]),
         ("name\nash\nelm\nstory\noak\n", None, ["ash", "elm", "story", "oak"]),
+        ('n, post, score\n1, "One, two.", 1e-3\n2, Three., n/a\n3, Four., 2\n', None, ["One, two.", "Three.", "Four."]),
         ("ash,9\nelm,8\n", None, ["ash", "elm"]),
         (",post\n0,One.\n1,Two.\n", None, ["One.", "Two."]),
         ("1\teng\tOne.\n2\teng\tTwo.\n", "3", ["One.", "Two."]),

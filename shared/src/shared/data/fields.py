@@ -24,6 +24,7 @@ ANSWERS = ("output", "response", "completion", "answer")
 TURN_NAMES = ("content", "value", "text", "message", "utterance", "parts")
 """Where a turn of a chat keeps what was said."""
 IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|url))$|[a-z]Id$")
+NUMBER = re.compile(r"[-+]?[\d.,]+[eE][-+]?\d+")
 SAMPLED_ROWS = 200
 
 
@@ -82,7 +83,7 @@ def _choose(records: list[dict[str, Any]], name: str, columns: Columns) -> list[
     else:
         if usual := _by_name(names):
             return usual
-        worded = [field for field in names if any(_has_letters(record.get(field)) for record in records)]
+        worded = [field for field in names if _holds_words([record.get(field) for record in records])]
         candidates = [field for field in worded if not IDENTIFIER.search(field)] if len(names) > 1 else names
         if len(candidates) == 1:
             return candidates
@@ -134,5 +135,8 @@ def _joined(values: list[Any]) -> str:
     return "\n".join(filter(None, map(_as_text, values)))
 
 
-def _has_letters(value: Any) -> bool:
-    return any(map(str.isalpha, _as_text(value)))
+def _holds_words(values: list[Any]) -> bool:
+    """Whether most of a field's values have letters, unlike a column of numbers with an "n/a" or a "1e-3" in it."""
+    filled = list(filter(None, map(_as_text, values)))
+    worded = [text for text in filled if any(map(str.isalpha, text)) and not NUMBER.fullmatch(text)]
+    return 2 * len(worded) > len(filled)

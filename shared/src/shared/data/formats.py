@@ -24,6 +24,8 @@ from shared.errors import UserError
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd", ".zstd": "zstd", ".lz4": "lz4"}
 OFFICE_FORMATS = {".pdf", ".doc", ".docx", ".xls", ".xlsx", ".odt", ".ods", ".rtf", ".epub"}
+WRAPPERS = ("data", "rows", "records", "items", "examples", "documents", "texts", "stories", "results")
+"""The names under which a JSON object keeps its list of records."""
 ROWS_AT_ONCE = 1000
 
 
@@ -137,7 +139,8 @@ def _json(stream: IO[bytes], name: str, options: Options) -> Iterator[Any]:
     try:
         yield from ijson.items(source, _place_of_records(start), multiple_values=True, use_float=True)
     except ijson.JSONError as error:
-        raise UserError(f"{name} is not valid JSON: {str(error).splitlines()[0]}") from None
+        problem = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
+        raise UserError(f"{name} is not valid JSON: {problem.splitlines()[0]}") from None
 
 
 def _place_of_records(start: str) -> str:
@@ -153,10 +156,6 @@ def _place_of_records(start: str) -> str:
             if event == "start_array" and prefix.lower() in WRAPPERS:
                 return f"{prefix}.item"
     return ""
-
-
-WRAPPERS = ("data", "rows", "records", "items", "examples", "documents", "texts", "stories", "results")
-"""The names under which a JSON object keeps its list of records."""
 
 
 def _table(stream: IO[bytes], name: str, options: Options) -> Iterator[Any]:

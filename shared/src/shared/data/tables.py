@@ -4,7 +4,7 @@ import csv
 import itertools
 import tempfile
 from collections.abc import Iterable, Iterator
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from shared.data.fields import USUAL_NAMES, Columns, asked_for, fold
 from shared.errors import UserError
@@ -21,6 +21,14 @@ class Layout(NamedTuple):
     header: list[str]
     start: int
     """The rows before the first row of data: titles and the header."""
+
+    @property
+    def spaced(self) -> bool:
+        """Whether the file was typed with a space after each delimiter."""
+        return len(self.header) > 1 and all(name.startswith(" ") for name in self.header[1:])
+
+    def reader(self, lines: Iterable[str], **options: Any) -> Any:
+        return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.spaced, **options)
 
 
 def rows(lines: Iterator[str], name: str, columns: Columns) -> Iterator[dict[str, str]]:
@@ -80,7 +88,7 @@ def _regular_width(head: list[str], layout: Layout) -> int:
     width = len(layout.header)
     if layout.named or width == 1:
         return width
-    table = [row for row in csv.reader(head, delimiter=layout.delimiter) if row][layout.start :]
+    table = [row for row in layout.reader(head) if row][layout.start :]
     fitting = [row for row in table if len(row) == width and not row[-1].startswith(" ")]
     return width if len(fitting) >= 0.8 * len(table) else 0
 
@@ -99,21 +107,22 @@ def _is_quoted(file: IO[str], layout: Layout) -> bool:
     if not any('"' in line for line in lines()):
         return False
     try:
-        widths = set(map(len, csv.reader(lines(), delimiter="\t", strict=True)))
+        widths = set(map(len, layout.reader(lines(), strict=True)))
     except csv.Error:
         return False
     if width == 1 or next(lines()).startswith('"'):
         return True
-    if any(line.count("\t") + 1 != width for line in lines()):
-        return widths == {width}
+    if widths == {width} and any(line.count("\t") + 1 != width for line in lines()):
+        return True
     cells = (cell for line in lines() if '"' in line for cell in line.rstrip("\n").split("\t") if '"' in cell)
     return all(cell[0] == cell[-1] == '"' and any(mark in cell[1:-1] for mark in '",') for cell in cells)
 
 
 def _records(lines: Iterable[str], name: str, layout: Layout, quoted: bool) -> Iterator[dict[str, str]]:
     quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(lines, delimiter=layout.delimiter, quoting=quoting, strict=True)  # type: ignore[arg-type]
-    header, width = layout.header, len(layout.header)
+    reader = layout.reader(lines, quoting=quoting, strict=True)
+    header = [name.strip() for name in layout.header]
+    width = len(header)
     try:
         for row in itertools.islice(reader, layout.start, None):
             if width == 1:  # prose with no quoting: its commas are not delimiters
