@@ -85,8 +85,13 @@ def _source() -> list[str]:
 
 
 def documents(chars: int) -> Iterator[str]:
-    """The benchmark's text in documents of at most 2,000 characters, repeated as need be."""
-    for document in itertools.cycle(_source()):
+    """The benchmark's text in documents of about 2,000 characters at most, repeated as need be.
+
+    A repeat has its number written into it every 200 characters, since the reader would drop a plain copy.
+    """
+    for number, document in enumerate(itertools.cycle(_source())):
+        if repeat := number // len(_source()):
+            document = f" {repeat} ".join(document[at : at + 200] for at in range(0, len(document), 200))
         yield document
         if (chars := chars - len(document) - 1) <= 0:
             return
