@@ -1,8 +1,12 @@
+import os
 import re
+import shutil
 import subprocess
 import sys
 import tomllib
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).parents[1]
 WORKSPACE = tomllib.loads((ROOT / "pyproject.toml").read_text())
@@ -36,3 +40,26 @@ def test_commands_start_without_a_framework(tmp_path):
     code = "import sys, gridlm.cli, troupe.cli, babbling_baby.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
     assert not {"torch", "numba", "mlx", "matplotlib", "pyarrow", "scipy"} & set(loaded)
+
+
+@pytest.mark.skipif(not (shutil.which("uv") and (ROOT / "uv.lock").exists()), reason="needs uv's resolution")
+@pytest.mark.parametrize(
+    ("platform", "only", "frameworks"),
+    [
+        ("x86_64-manylinux_2_35", None, {"torch", "numba", "mlx"}),
+        ("aarch64-manylinux_2_35", None, {"torch", "numba", "mlx"}),
+        ("x86_64-manylinux_2_28", "oddlm-troupe", {"numba"}),
+        ("x86_64-manylinux_2_28", "oddlm-gridlm", {"torch"}),
+        ("aarch64-manylinux_2_28", "oddlm-troupe", {"numba"}),
+        ("aarch64-manylinux_2_28", "oddlm-gridlm", {"torch"}),
+        ("aarch64-apple-darwin", None, {"torch", "numba", "mlx"}),
+        ("x86_64-pc-windows-msvc", None, {"torch", "numba"}),
+    ],
+)
+def test_each_documented_platform_has_wheels(platform, only, frameworks, tmp_path):
+    command = "uv sync --dry-run --offline --frozen --no-build --no-install-workspace --python-platform".split()
+    command += [platform, "--python", sys.executable, *(["--package", only] if only else [])]
+    env = os.environ | {"UV_PROJECT_ENVIRONMENT": str(tmp_path / "none"), "MACOSX_DEPLOYMENT_TARGET": "14.0"}
+    done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert set(re.findall(r"\+ (torch|numba|mlx)==", done.stderr)) == frameworks

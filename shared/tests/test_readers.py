@@ -10,7 +10,7 @@ import zipfile
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from shared import corpus
@@ -96,6 +96,7 @@ def test_same_documents_however_saved(name, saving, tmp_path):
 
 @given(documents, st.sampled_from(list(FORMATS)))
 def test_any_documents_come_back(docs, name):
+    assume(name != "a.tsv" or not any("\t" in d and "\n" in d for d in docs))  # it can pass for two unquoted rows
     assert streamed(name, FORMATS[name](docs)) == docs
 
 

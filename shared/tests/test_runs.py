@@ -11,7 +11,7 @@ import pytest
 from shared import cli
 from shared.errors import UserError
 from shared.reports import display, plots, report
-from shared.runs.files import atomic
+from shared.runs.files import atomic, cache_folder
 from shared.runs.folder import CHECKPOINT, Run
 from shared.runs.loop import Interrupted, Loop
 from shared.runs.snapshot import Snapshot
@@ -198,3 +198,11 @@ def test_a_report_is_true_of_the_whole_run_and_explains_itself(tmp_path):
     page = " ".join((tmp_path / "report.html").read_text().split())
     in_order = ["It lost.", "First", "Less is good.", "Second", "More is good.", "after 6 steps, the run had steps 6."]
     assert sorted(in_order, key=page.index) == in_order and page.count("Less is good.") == 1
+
+
+def test_a_home_that_cannot_be_written_gets_a_temporary_cache(tmp_path, monkeypatch):
+    (tmp_path / "home").touch()  # a file, under which not even root can write
+    monkeypatch.setattr("platformdirs.user_cache_dir", lambda name: str(tmp_path / "home" / name))
+    monkeypatch.delenv("ODDLM_CACHE")
+    (cache_folder("tokens") / "a").write_text("kept")
+    assert (cache_folder("tokens") / "a").read_text() == "kept"

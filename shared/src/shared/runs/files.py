@@ -2,13 +2,17 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import msgspec
 import platformdirs
+
+from shared.reports import display
 
 OUTPUT_MARK = ".oddlm"
 """An empty file in every folder that a command writes, so that its output is never read as a corpus."""
@@ -16,7 +20,7 @@ OUTPUT_MARK = ".oddlm"
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
-    """A name to write to. The file takes the place of `path` only once all of it is on disk."""
+    """Yield a name to write to. The file takes the place of `path` only once all of it is on disk."""
     scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
     scratch.mkdir(exist_ok=True)  # a folder, so that a library's own temporary files go with it
     try:
@@ -31,6 +35,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def atomic(path: Path) -> Iterator[BinaryIO]:
+    """Yield an open file, as `atomic_path` yields a name."""
     with atomic_path(path) as partial, partial.open("wb") as file:
         yield file
 
@@ -52,7 +57,21 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def cache_folder(name: str) -> Path:
-    """A folder in the user's cache, or under $ODDLM_CACHE."""
-    folder = Path(os.environ.get("ODDLM_CACHE") or platformdirs.user_cache_dir("oddlm")) / name
-    folder.mkdir(parents=True, exist_ok=True)
+    """Return a folder under $ODDLM_CACHE or in the user's cache. If the home is read-only, it is a temporary one."""
+    chosen = os.environ.get("ODDLM_CACHE")
+    folder = Path(chosen or platformdirs.user_cache_dir("oddlm")) / name
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        if chosen:
+            raise
+        folder = Path(_temporary_cache().name, name)
+        folder.mkdir(exist_ok=True)
     return folder
+
+
+@cache
+def _temporary_cache() -> tempfile.TemporaryDirectory[str]:
+    display.note("Your cache folder cannot be written, so nothing is kept between runs. $ODDLM_CACHE names another.")
+    return tempfile.TemporaryDirectory(prefix="oddlm-", ignore_cleanup_errors=True)

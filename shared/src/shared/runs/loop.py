@@ -7,9 +7,11 @@
 The body derives its randomness from the seed and `step`, so a checkpoint needs no random state.
 """
 
+import ctypes
 import math
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -22,6 +24,15 @@ from shared.runs.folder import Run
 from shared.runs.snapshot import Snapshot
 
 CHECKPOINT_SECONDS = float(os.environ.get("ODDLM_CHECKPOINT_SECONDS", "30"))
+
+
+def awake_seconds() -> float:
+    """Read a clock that stands still while the machine sleeps. On Windows, `time.monotonic` runs on."""
+    if sys.platform == "win32":
+        ticks = ctypes.c_ulonglong()  # of 100 nanoseconds
+        ctypes.windll.kernel32.QueryUnbiasedInterruptTime(ctypes.byref(ticks))
+        return ticks.value / 1e7
+    return time.monotonic()
 
 
 class Interrupted(KeyboardInterrupt):
@@ -133,16 +144,16 @@ class Loop:
             self.run.begin_work()
         elif self.run:
             display.note("Nothing is left to do: a larger budget extends the run.")
-        mark = time.monotonic()
+        mark = awake_seconds()
         stop = 0
         next_save = mark + CHECKPOINT_SECONDS
         while self.progress < 1 and not stop:
             yield self.step
-            now = time.monotonic()
-            # The monotonic clock stands still while the machine sleeps, but not while the process is
+            now = awake_seconds()
+            # The clock stands still while the machine sleeps, but not while the process is
             # suspended: a step that saw a SIGCONT is charged what the one before it took.
             if not self._woke:
-                self._took = now - mark
+                self._took = max(now - mark, 1e-9)  # never 0, on a coarse clock
             self._woke = False
             mark = now
             self.step += 1
@@ -150,7 +161,7 @@ class Loop:
             if stop or self.long_steps or now >= next_save:
                 self.save()
                 # However large the model, saving takes at most a fiftieth of the time.
-                next_save = now + max(CHECKPOINT_SECONDS, 50 * (time.monotonic() - now))
+                next_save = now + max(CHECKPOINT_SECONDS, 50 * (awake_seconds() - now))
             self.show()
         if stop:
             raise Interrupted(self.run, self.step, self.status, stop) if self.run else SystemExit(128 + stop)
