@@ -10,24 +10,29 @@ import torch
 from measure import Job, case, copying, new_place, peer, products, text
 
 import gridlm
-from gridlm import losses, render, team
-from gridlm.model import build, place
-from gridlm.optimiser import Optimiser
-from gridlm.tokens import Vocabulary
+from gridlm.rules.hardware import place
+from gridlm.training import examples, losses, vocabularies
+from gridlm.training.distributed import Processes
+from gridlm.training.optimiser import Optimiser
+from gridlm.viewer import pictures
+from gridlm.weights import build
 
+gridlm.tune_process()
 DEFAULT = gridlm.Settings()
 SOURCE = text(10**6)
-VOCABULARY = Vocabulary.fit(DEFAULT, SOURCE)
+VOCABULARY = vocabularies.choose(DEFAULT, SOURCE)
 STREAM = VOCABULARY.stream(SOURCE)
 
 
 def untrained(s: gridlm.Settings = DEFAULT) -> gridlm.Model:
-    return gridlm.Model(place(build(s, VOCABULARY.blank), "cpu", "auto"), VOCABULARY)
+    network = build(s, VOCABULARY.blank)
+    place(network, "cpu", "auto")
+    return gridlm.Model.of(network, VOCABULARY)
 
 
 def at_matrix_rate(work: object, model: gridlm.Model, patches: float, scored: float) -> Job:
     """The limit is the products of forward passes with `scored` cells a patch, at the model's precision."""
-    s, slots = model.settings, len(model.settings.offsets)
+    s, slots = model.settings, len(model.settings.patch)
     whole, attention = 12 * s.dim**2 * (s.layers - 1) + 3 * s.dim**2, 2 * slots * s.dim * s.layers
     each = 2 * (slots * (whole + attention) + scored * s.dim * (9 * s.dim + len(VOCABULARY)))
     return Job(work, "the matrix rate", products(patches * each, torch.ones(2048, 2048, dtype=model.network.dtype)))
@@ -39,7 +44,7 @@ def training(batch: int) -> Job:
     optimiser = Optimiser(model.network.train())
 
     def step() -> None:
-        losses.backward(model.network, STREAM, next(steps), team.Team())
+        losses.backward(model.network, STREAM, next(steps), Processes())
         optimiser.step(0.001)
 
     return at_matrix_rate(step, model, 3 * batch, 31)
@@ -48,7 +53,7 @@ def training(batch: int) -> Job:
 @case("gridlm: validation", 256, 20_480, "patches")
 def validation(count: int) -> Job:
     model = untrained(replace(DEFAULT, val_examples=count))
-    batch = losses.held_out(model.network, STREAM)
+    batch = examples.held_out(model.settings, VOCABULARY.blank, STREAM)
     return at_matrix_rate(lambda: losses.mean_loss(model.network, batch), model, count, 31)
 
 
@@ -84,7 +89,7 @@ def painting(side: int) -> Job:
     picture, path = gridlm.Painter(VOCABULARY).picture(cells(side)), new_place()
     theirs = peer(lambda: picture.save(io.BytesIO(), "PNG"))
     return Job(
-        lambda: render.save_png(gridlm.Painter(VOCABULARY).picture(cells(side)), path), "Pillow's saving", theirs
+        lambda: pictures.save_png(gridlm.Painter(VOCABULARY).picture(cells(side)), path), "Pillow's saving", theirs
     )
 
 
@@ -94,6 +99,6 @@ def film(side: int) -> Job:
     frame = painter.picture(cells(side))
 
     def ours() -> None:
-        render.save_gif((painter.picture(cells(side, start)) for start in range(50)), [140] * 50, path)
+        pictures.save_gif((painter.picture(cells(side, start)) for start in range(50)), [140] * 50, path)
 
     return Job(ours, "Pillow's saving", peer(lambda: frame.save(io.BytesIO(), "GIF", optimize=False), 50))

@@ -22,8 +22,9 @@ import pyarrow.parquet as pq
 import tokenizers
 from measure import Job, case, documents, new_place, peer, place, text, text_file
 
+from gridlm import tokens
 from gridlm.settings import Settings
-from gridlm.tokens import FITTED_ON, Vocabulary
+from gridlm.training.vocabularies import FITTED_ON, choose
 from shared import corpus
 from shared.data.ngrams import NGrams
 from shared.reports import plots, report
@@ -83,16 +84,16 @@ def fitting(chars: int) -> Job:
     source, fitted = text(chars), list(documents(min(chars, FITTED_ON)))
     alone = tokenizers.ByteLevelBPETokenizer().train_from_iterator
     theirs = peer(lambda: alone(fitted, Settings.vocabulary, show_progress=False))
-    return Job(lambda: Vocabulary.fit(Settings(), source), "tokenizers alone, on the same 20M at most", theirs)
+    return Job(lambda: choose(Settings(), source), "tokenizers alone, on the same 20M at most", theirs)
 
 
 def tokenising(kind: str, chars: int) -> Job:
     source, part = text(chars), list(documents(min(chars, 10**7)))
-    bpe = Vocabulary.fit(Settings(), text(10**6)).source
+    bpe = choose(Settings(), text(10**6)).source
 
     def ours() -> None:
         shutil.rmtree(place("cache"), ignore_errors=True)
-        (Vocabulary(kind, bpe) if kind == "bpe" else Vocabulary.fit(Settings(tokenizer=kind), source)).stream(source)
+        (tokens.stored(kind, bpe) if kind == "bpe" else choose(Settings(tokenizer=kind), source)).stream(source)
 
     against, theirs = {
         "bpe": ("tokenizers alone", lambda: tokenizers.Tokenizer.from_str(bpe).encode_batch_fast(part)),

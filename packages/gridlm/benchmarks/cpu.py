@@ -14,24 +14,27 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
+from gpu import rate  # first, since it tunes the process before torch loads
+
+# isort: split
 import plain
 import torch
 import tyro
-from gpu import rate
 
 import gridlm
-from gridlm import losses
 from gridlm.grid import around
-from gridlm.model import build, place
-from gridlm.tokens import Vocabulary
+from gridlm.rules.hardware import place
+from gridlm.training import examples, vocabularies
+from gridlm.weights import build
 from shared import corpus
 from shared.runs.loop import warm_then_cool
 
 
 def untrained(s: gridlm.Settings) -> gridlm.Model:
-    vocabulary = Vocabulary.fit(s, corpus.read("sample"))
-    return gridlm.Model(place(build(s, vocabulary.blank), "cpu", "auto").eval(), vocabulary)
+    vocabulary = vocabularies.choose(s, corpus.read("sample"))
+    network = build(s, vocabulary.blank)
+    place(network, "cpu", "auto")
+    return gridlm.Model.of(network, vocabulary)
 
 
 def events() -> None:
@@ -39,9 +42,9 @@ def events() -> None:
     model = untrained(gridlm.Settings())
     blank, baseline = model.vocabulary.blank, plain.Plain(model.settings, model.vocabulary.blank).eval()
     world = gridlm.Automaton(model, gridlm.Grid.empty(64, 64, blank))
-    reads = iter(around(world.rng.integers(world.area, size=100_000), model.network.offsets, 64, 64))
+    reads = iter(around(world.rng.integers(world.grid.area, size=100_000), model.rule.offsets, (64, 64)))
     for _ in range(3):
-        ours = world.area * rate(world.step, 3)
+        ours = world.grid.area * rate(world.step, 3)
         single = rate(lambda: plain.one_event(baseline, world.grid.cells.ravel(), next(reads), blank), 3)
         print(f"{ours:,.0f} events/s; one at a time {single:,.0f}; ratio {ours / single:.1f}")
 
@@ -61,20 +64,18 @@ def walkers() -> None:
 def plain_loss(model: gridlm.Model, text: corpus.Corpus, seconds: float, peak: float) -> float:
     """The baseline's validation loss, on the same masks, after training with the same shape of schedule."""
     torch.manual_seed(0)
-    s, stream, rng = model.settings, model.vocabulary.stream(text.train), np.random.default_rng(0)
+    s, stream = model.settings, model.vocabulary.stream(text.train)
     baseline = plain.Plain(s, model.vocabulary.blank)
     optimiser, start, step = torch.optim.AdamW(baseline.parameters(), betas=(0.9, 0.95)), time.monotonic(), 0
     while (progress := (time.monotonic() - start) / seconds) < 1:
         optimiser.param_groups[0]["lr"] = peak * warm_then_cool(step, progress, 100, 0.7)
-        baseline.loss(*plain.tensors(model.network.examples(stream, s.batch, rng))).backward()
+        baseline.loss(*plain.tensors(examples.for_step(s, model.vocabulary.blank, stream, step))).backward()
         optimiser.step()
         optimiser.zero_grad()
         step += 1
-    val = losses.held_out(model.network, model.vocabulary.stream(text.val))
+    val = examples.held_out(s, model.vocabulary.blank, model.vocabulary.stream(text.val))
     with torch.no_grad():
-        loss = sum(baseline.loss(*plain.tensors(part)) * len(part.rows) for part in losses.split(val, 64)) / len(
-            val.rows
-        )
+        loss = sum(baseline.loss(*plain.tensors(part)) * len(part.rows) for part in val.parts(64)) / len(val.rows)
     print(
         f"plain, rate {peak}: {loss:.3f} after {seconds:.0f} s, at {step * s.batch / seconds:.0f} patches/s", flush=True
     )

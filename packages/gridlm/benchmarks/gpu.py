@@ -16,18 +16,23 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+import gridlm
+
+gridlm.tune_process()  # as the commands do, before torch loads
+
+# ruff: noqa: E402
 import numpy as np
 import plain
 import torch
 
-import gridlm
-from gridlm import hardware, losses
 from gridlm.grid import around
-from gridlm.model import build, place
-from gridlm.optimiser import Optimiser
-from gridlm.team import Team
-from gridlm.tokens import Vocabulary
-from gridlm.transformer import Network
+from gridlm.rules import hardware
+from gridlm.rules.network import Network
+from gridlm.training import examples, losses
+from gridlm.training.distributed import Processes
+from gridlm.training.optimiser import Optimiser
+from gridlm.training.trainer import fit
+from gridlm.weights import build
 
 CUDA = torch.cuda.is_available()
 DEVICE = "cuda" if CUDA else "cpu"
@@ -47,7 +52,7 @@ def prepared(preset: str, fast: bool = True) -> tuple[Network, np.ndarray]:
     for weight in network.parameters():
         if not weight.any():
             torch.nn.init.normal_(weight, std=0.5 * weight.shape[1] ** -0.5)
-    place(network, DEVICE, "auto" if fast else "float32")
+    hardware.place(network, DEVICE, "auto" if fast else "float32")
     if fast:
         torch.compiler.reset()
         hardware.accelerate(network)
@@ -73,7 +78,7 @@ def trainer(network: Network, stream: np.ndarray) -> Callable[[], None]:
     optimiser, steps = Optimiser(network), iter(range(10**9))
 
     def step() -> None:
-        losses.backward(network, stream, next(steps), Team())
+        losses.backward(network, stream, next(steps), Processes())
         optimiser.step(1e-4)
 
     return step
@@ -84,7 +89,7 @@ def plain_rate(network: Network, stream: np.ndarray, count: int, compiled: bool)
     with torch.device(DEVICE):
         model = plain.Plain(network.settings, network.blank)
     optimiser = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
-    batch = plain.tensors(network.examples(stream, count, np.random.default_rng(0)), DEVICE)
+    batch = plain.tensors(examples.for_step(replace(network.settings, batch=count), network.blank, stream, 0), DEVICE)
     loss = torch.compile(model.loss) if compiled and CUDA else model.loss
 
     def step() -> None:
@@ -112,7 +117,7 @@ def needed_flops(network: Network) -> float:
 def train(preset: str, compiled: bool = False) -> None:
     network, stream = prepared(preset)
     ours = network.settings.batch * rate(trainer(network, stream))
-    flops, peak = ours * needed_flops(network), PEAKS.get(hardware.describe(network.head.device))
+    flops, peak = ours * needed_flops(network), PEAKS.get(hardware.describe(network.device))
     print(
         f"{preset}: {ours:,.0f} patches/s, {flops / 1e12:.0f} TFLOP/s", f"({flops / peak:.1%} of peak)" if peak else ""
     )
@@ -127,7 +132,7 @@ def check() -> None:
         for fast in (False, True):
             network, stream = prepared(preset, fast)
             network.settings = replace(network.settings, batch=min(network.settings.batch, 256))
-            loss = float(losses.backward(network, stream, 0, Team()))
+            loss = float(losses.backward(network, stream, 0, Processes()))
             results.append((loss, [weight.grad for weight in network.parameters()]))
         (exact, wanted), (loss, found) = results
         worst = max(float((a - b).norm() / a.norm()) for a, b in zip(wanted, found, strict=True))
@@ -138,8 +143,8 @@ def check() -> None:
         for first, second in ((DEVICE, "cpu"), ("cpu", DEVICE)):
             with tempfile.TemporaryDirectory() as folder:
                 run = Path(folder, "run")
-                before = gridlm.train(replace(s, device=first), run)
-                after = gridlm.train(replace(s, device=second, steps=s.steps + 20), run, resume=True)
+                before = fit(replace(s, device=first), run)
+                after = fit(replace(s, device=second, steps=s.steps + 20), run, resume=True)
                 world = gridlm.Automaton(gridlm.load(run, first))
                 world.step(0.2)
             print(
@@ -152,12 +157,12 @@ def check() -> None:
 def events() -> None:
     network, _ = prepared("v3-en")
     side = 256 if CUDA else 16
-    vocabulary = Vocabulary("chars", "".join(map(chr, range(0x10000, 0x10000 + network.blank - 1))))
-    world = gridlm.Automaton(gridlm.Model(network, vocabulary), gridlm.Grid.empty(side, side, network.blank))
+    vocabulary = gridlm.Characters("".join(map(chr, range(0x10000, 0x10000 + network.blank - 1))))
+    world = gridlm.Automaton(gridlm.Model.of(network, vocabulary), gridlm.Grid.empty(side, side, network.blank))
     ours = side * side * rate(world.step)
     model = plain.Plain(network.settings, network.blank).to(DEVICE, network.dtype).eval()
     cells, rng = world.grid.cells.ravel(), np.random.default_rng(0)
-    reads = iter(around(rng.integers(cells.size, size=100_000), network.offsets, side, side))
+    reads = iter(around(rng.integers(cells.size, size=100_000), world.model.rule.offsets, (side, side)))
     single = rate(lambda: plain.one_event(model, cells, next(reads), network.blank))
     print(f"v3-en at {side}×{side}: {ours:,.0f} events/s; one at a time {single:,.0f}; ratio {ours / single:.0f}")
 
@@ -171,7 +176,7 @@ def memory() -> None:
             torch.cuda.reset_peak_memory_stats()
         step()
         step()
-        losses.mean_loss(network, losses.held_out(network, stream))
+        losses.mean_loss(network, examples.held_out(network.settings, network.blank, stream))
         print(f"{preset}: {torch.cuda.max_memory_reserved() / 1e9:.1f} GB reserved at most")
         del network, step
 

@@ -6,14 +6,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from gridlm.settings import Settings
-from gridlm.transformer import Batch
+from gridlm.training.examples import Batch
 
 
 class Plain(nn.Module):
     def __init__(self, s: Settings, blank: int) -> None:
         super().__init__()
         self.embedding = nn.Embedding(blank + 1, s.dim)
-        self.slots = nn.Embedding(len(s.offsets), s.dim)
+        self.slots = nn.Embedding(len(s.patch), s.dim)
         self.layers = nn.Sequential(
             *(
                 nn.TransformerEncoderLayer(s.dim, s.heads, 4 * s.dim, 0.0, "gelu", batch_first=True, norm_first=True)

@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from gpu import rate
+from gpu import rate  # which also tunes the process
 from playwright.sync_api import sync_playwright
 
 import gridlm
@@ -49,7 +49,7 @@ def main(run: str, screenshot: str | None = None) -> None:
             address, rates, shares, delays = server.stdout.readline().split()[1], [], [], []
             for _ in range(ROUNDS):
                 page.goto("about:blank")  # the server rests while no tab is open
-                headless = world.area * rate(world.step, 2)
+                headless = world.grid.area * rate(world.step, 2)
                 page.goto(address)
                 rates.append(statistics.mean(page.evaluate(RATES)))
                 shares.append(rates[-1] / headless)

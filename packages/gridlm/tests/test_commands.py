@@ -1,38 +1,65 @@
 """The commands as users run them, and the keys and files that they promise."""
 
 import json
+import subprocess
 import sys
 
 import pytest
 from PIL import Image
 
 
-def result(folder):
-    return json.loads((folder / "result.json").read_text("utf-8"))
+def read(path):
+    return path.read_text("utf-8")
 
 
-def test_gridlm(sh, tmp_path):
-    assert "gridlm-run r" in sh("gridlm-train TINY --out r").stdout
-    assert {"val_loss", "unigram_loss", "parameters", "patches_per_second"} <= set(result(tmp_path / "r"))
-    sh("gridlm-run r --size 9 12 --grow 8 --radius 2 --prompt Once --prompt-at 0 0 --pin --out shown")
-    grown, bombed, healed = (
-        (tmp_path / f"shown/{name}.txt").read_text("utf-8") for name in ("grown", "bombed", "healed")
-    )
-    assert [text.count("·") for text in (grown, bombed, healed)] == [0, 13, 0] and healed.startswith("Once")
+def stages(folder):
+    return [read(folder / f"{name}.txt") for name in ("grown", "bombed", "healed")]
+
+
+def test_train_run_and_evaluate(command, sh, tmp_path):
+    assert "gridlm-run r" in command("gridlm-train TINY --out r").out
+    result = json.loads(read(tmp_path / "r/result.json"))
+    assert {"val_loss", "unigram_loss", "parameters", "patches_per_second"} <= set(result)
+
+    command("gridlm-run r --size 9 12 --grow 8 --radius 2 --prompt Once --prompt-at 0 0 --pin --out shown")
+    assert [text.count("·") for text in stages(tmp_path / "shown")] == [0, 13, 0]
+    assert read(tmp_path / "shown/healed.txt").startswith("Once")
     assert Image.open(tmp_path / "shown/healing.gif").n_frames > 20
-    assert "gap closed" in sh("gridlm-eval r --bombs 4 --radii 1 --grow 2").stdout
-    assert (
-        "at least 5 cells" in sh("gridlm-run r --size 4 4 --out small", 2).stderr and not (tmp_path / "small").exists()
-    )
+
+    assert "gap closed" in command("gridlm-eval r r/best.safetensors --bombs 4 --radii 1 --grow 2 --out both").out
+    first, second = json.loads(read(tmp_path / "both/result.json"))["runs"]
+    assert first["growth"] == second["growth"] and "excess" in read(tmp_path / "both/report.html")
+
+    assert "at least 5 cells" in command("gridlm-run r --size 4 4 --out small", code=2).err
+    assert not (tmp_path / "small").exists()
     assert "a run of gridlm-train, not of babble" in sh("babble-say r", 2).stderr
 
 
+@pytest.mark.parametrize("name", ["train", "run", "eval", "play"])
+def test_help_lists_every_flag_under_a_topic(name, command):
+    shown = command(f"gridlm-{name} --help").out
+    assert "--device" in shown and "─ other" not in shown
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="torch uses GNU OpenMP only on Linux")
-@pytest.mark.parametrize(("policy", "spins"), [(None, 3000), ("passive", 0)])
-def test_gridlms_threads_spin_briefly_unless_told_otherwise(policy, spins, sh, monkeypatch):
+def test_a_commands_threads_spin_briefly(sh, monkeypatch):
     monkeypatch.delenv("GOMP_SPINCOUNT", raising=False)
     monkeypatch.delenv("OMP_WAIT_POLICY", raising=False)
     monkeypatch.setenv("OMP_DISPLAY_ENV", "verbose")
-    if policy:
-        monkeypatch.setenv("OMP_WAIT_POLICY", policy)
-    assert f"GOMP_SPINCOUNT = '{spins}'" in sh("gridlm-run nowhere", 2).stderr
+    assert "GOMP_SPINCOUNT = '3000'" in sh("gridlm-run nowhere", 2).stderr
+
+
+LEAVES_THE_ENVIRONMENT_ALONE = """
+import os
+before = dict(os.environ)
+import gridlm, gridlm.cli
+assert os.environ == before
+os.environ["OMP_WAIT_POLICY"] = "passive"
+gridlm.tune_process()
+assert "GOMP_SPINCOUNT" not in os.environ
+"""
+
+
+def test_an_import_changes_nothing_and_the_users_own_policy_stands(monkeypatch):
+    monkeypatch.delenv("GOMP_SPINCOUNT", raising=False)
+    subprocess.run([sys.executable, "-c", LEAVES_THE_ENVIRONMENT_ALONE], check=True)

@@ -7,13 +7,13 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gridlm import ops
+from gridlm.rules import ops
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 DTYPE, TOLERANCE = (torch.bfloat16, 0.03) if DEVICE == "cuda" else (torch.float32, 1e-4)
 if DEVICE == "cpu":
     os.environ["TRITON_INTERPRET"] = "1"
-kernels = pytest.importorskip("gridlm.kernels", reason="Triton is not installed")
+kernels = pytest.importorskip("gridlm.rules.kernels", reason="Triton is not installed")
 
 
 def random(*shape):

@@ -1,34 +1,23 @@
+"""Networks, their examples and their optimiser, each beside a slow and obvious twin."""
+
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import gridlm
-from gridlm import losses
-from gridlm.grid import Grid, around
-from gridlm.model import NETWORKS, build
-from gridlm.neighbourhoods import NEIGHBOURHOODS
-from gridlm.team import Team
-from gridlm.tokens import Vocabulary
-from gridlm.walker import Memory
+from gridlm.rules.patch import PatchNetwork
+from gridlm.training import examples, losses
+from gridlm.training.distributed import Processes
+from gridlm.training.optimiser import ADAM_RATES, Optimiser, orthogonalise
+from gridlm.weights import build
 
-TINY = gridlm.Settings(layers=2, dim=16, heads=2, radius=2, width=8, history=12, batch=6)
+TINY = gridlm.Settings(layers=2, dim=16, heads=2, neighbourhood="diamond", radius=2, width=8, history=12, batch=6)
 WALKER = replace(TINY, model="walker", neighbour_loss=True)
-BYTES = Vocabulary("bytes")
 STREAM = np.random.default_rng(0).integers(256, size=500).astype(np.uint16)
-
-
-def lively(s):
-    """A float64 network whose every weight matters."""
-    network = build(s, BYTES.blank).double()
-    network.dtype = torch.float64
-    torch.manual_seed(0)
-    for weight in network.parameters():
-        torch.nn.init.normal_(weight, std=0.4)
-    return gridlm.Model(network, BYTES)
 
 
 @pytest.mark.parametrize(
@@ -36,27 +25,28 @@ def lively(s):
 )
 def test_presets_have_the_write_ups_sizes(preset, tokens, millions):
     with torch.device("meta"):
-        network = NETWORKS["patch"](gridlm.PRESETS[preset], tokens)
+        network = PatchNetwork(gridlm.PRESETS[preset], tokens)
     assert sum(weight.numel() for weight in network.parameters()) // 10**6 == millions
+    assert len(network.settings.patch) == 61
 
 
 @given(
     st.sampled_from([TINY, replace(WALKER, history=200), replace(WALKER, history=200, neighbour_loss=False)]),
     st.integers(0, 999),
 )
-def test_no_target_is_in_the_input(s, seed):
+def test_no_target_is_in_the_input(settings, step):
     """Every token of the text is different, so one that is visible can only have come from its own cell."""
-    batch = build(s, 5000).examples(np.arange(5000), 4, np.random.default_rng(seed))
+    batch = examples.for_step(settings, 5000, np.arange(5000), step)
     assert len(batch.rows)
     for row, target in zip(batch.rows, batch.targets, strict=True):
         example, output = divmod(row, batch.outputs)
         seen = batch.inputs[example]
-        assert target not in (seen if s.model == "patch" else seen[: output * s.history // batch.outputs + 1, :4])
+        assert target not in (seen if settings.model == "patch" else seen[: output // settings.predictions + 1, :4])
 
 
-def test_a_walker_cannot_see_its_future():
+def test_a_walker_cannot_see_its_future(lively):
     network = lively(WALKER).network
-    inputs = torch.from_numpy(network.examples(STREAM, 1, np.random.default_rng(0)).inputs)
+    inputs = torch.from_numpy(examples.for_step(WALKER, 256, STREAM, 0).inputs[:1])
     changed, rows = inputs.clone(), torch.arange(12 * 5)
     changed[0, 7:, :4] = 1
     same = torch.isclose(network.hidden(inputs, rows), network.hidden(changed, rows)).all(1)
@@ -64,77 +54,82 @@ def test_a_walker_cannot_see_its_future():
 
 
 def test_patches_are_cut_from_a_torus_and_masked_evenly():
-    network = build(TINY, 10**5)
-    batch = network.examples(np.arange(10**5), 4000, np.random.default_rng(0))
-    masked = batch.inputs == network.blank
-    assert masked[:, network.centre].all() and masked.sum() == 4000 * 7
+    batch = examples.for_step(replace(TINY, batch=4000), 10**5, np.arange(10**5), 0)
+    masked, centre = batch.inputs == 10**5, TINY.centre
+    assert masked[:, centre].all() and masked.sum() == 4000 * 7
     assert np.bincount(masked.sum(1))[1:] == pytest.approx([4000 / 13] * 13, rel=0.2)
     text = batch.inputs.copy()
     text[masked] = batch.targets
-    assert set((text[:, network.centre + 1] - text[:, network.centre] + 8) % 10**5 - 8) == {1, -7}
+    assert set((text[:, centre + 1] - text[:, centre] + 8) % 10**5 - 8) == {1, -7}
 
 
-@pytest.mark.parametrize("s", [TINY, WALKER])
-def test_accumulation_gives_the_whole_batchs_gradient(s):
+@pytest.mark.parametrize("settings", [TINY, WALKER])
+def test_accumulation_gives_the_whole_batchs_gradient(settings, lively):
     gradients = []
     for size in (6, 4):
-        network = lively(replace(s, micro_batch=size)).network
-        losses.backward(network, STREAM, 0, Team())
+        network = lively(replace(settings, micro_batch=size)).network
+        losses.backward(network, STREAM, 0, Processes())
         gradients.append([weight.grad for weight in network.parameters()])
     torch.testing.assert_close(*gradients)
 
 
-@settings(max_examples=8)
-@given(st.integers(5, 14), st.integers(5, 14), st.integers(0, 999), st.sampled_from(list(NEIGHBOURHOODS)))
-@torch.no_grad()
-def test_batched_events_equal_one_at_a_time(height, width, seed, neighbourhood):
-    model, rng = lively(replace(TINY, neighbourhood=neighbourhood)), np.random.default_rng(seed)
-    world, cells = gridlm.Automaton(model, Grid.empty(height, width, 256)), np.full(height * width, 256)
-    sites, draws = rng.integers(cells.size, size=200), rng.random(200)
-    assert sum(world.rule.at(sites, draws)) == 200
-    for site, draw in zip(sites[:, None], draws[:, None], strict=True):
-        cells[site] = world.choose(
-            model.network.centre_logits(cells[around(site, model.network.offsets, height, width)]), draw
-        )
-    assert (world.grid.cells.ravel() == cells).all()
-
-
 @pytest.mark.parametrize("geometric", [False, True])
-def test_an_event_sees_what_training_does_at_the_centre(geometric):
-    network = lively(replace(TINY, geometric=geometric)).network.eval()
-    patches = network.examples(STREAM, 6, np.random.default_rng(0)).inputs
-    centres = torch.arange(6) * patches.shape[1] + network.centre
-    wanted = network.logits(network.hidden(torch.from_numpy(patches), centres))
-    torch.testing.assert_close(network.centre_logits(patches), wanted)
+def test_an_event_sees_what_training_does_at_the_centre(geometric, lively):
+    model = lively(replace(TINY, geometric=geometric))
+    patches = examples.for_step(TINY, 256, STREAM, 0).inputs
+    centres = torch.arange(6) * patches.shape[1] + TINY.centre
+    wanted = model.network.logits(model.network.hidden(torch.from_numpy(patches), centres))
+    patches[:, TINY.centre] = 7  # whatever is there now
+    torch.testing.assert_close(model.rule.logits(patches), wanted)
 
 
 @torch.no_grad()
-def test_the_walkers_cache_equals_recomputing_past_its_length():
-    network = lively(WALKER).network.eval()
+def test_the_walkers_cache_equals_recomputing_past_its_length(lively):
+    model = lively(WALKER)
     inputs = np.random.default_rng(0).integers(5, size=(3, 40, 5))
-    memory = Memory(network, 3)
-    cached = torch.stack([memory.logits(inputs[:, step]) for step in range(40)], 1)
-    whole = network.logits(network.hidden(torch.from_numpy(inputs), torch.arange(3 * 40) * 5))
+    take_step = model.rule.start_walks(3)
+    cached = torch.stack([take_step(inputs[:, step, :4], inputs[:, step, 4]) for step in range(40)], 1)
+    whole = model.network.logits(model.network.hidden(torch.from_numpy(inputs), torch.arange(3 * 40) * 5))
     torch.testing.assert_close(cached.flatten(0, 1), whole)
 
 
-@pytest.mark.parametrize("s", [TINY, WALKER])
-def test_events_fill_the_grid_but_spare_a_pinned_prompt(s):
-    world = gridlm.Automaton(lively(s))
-    world.plant("hello", 7, 6, pin=True)
-    world.step(25)
-    assert BYTES.decode(np.roll(world.grid.cells.ravel(), 2)[:5]) == "hello"
-    assert (world.grid.cells < BYTES.blank).all() and world.time == 25
+def plain_orthogonalise(matrix):
+    """Newton-Schulz acts on each singular value alone."""
+    left, values, right = torch.linalg.svd(matrix / matrix.norm(), full_matrices=False)
+    for _ in range(5):
+        values = 3.4445 * values - 4.7750 * values**3 + 2.0315 * values**5
+    return left * values @ right
 
 
-def test_sampling_follows_temperature_and_top_k():
-    world = gridlm.Automaton(lively(TINY), sampler=gridlm.Sampler(temperature=0.5, top_k=2))
-    tokens = world.choose(torch.tensor([[1.0, 2.0, 3.0]]).log().repeat(1300, 1), np.arange(1300) / 1300)
-    assert np.bincount(tokens) == pytest.approx([0, 400, 900], abs=1)
+@given(st.integers(1, 12), st.integers(1, 12))
+def test_orthogonalising_a_stack(rows, columns):
+    torch.manual_seed(0)
+    stack = torch.randn(3, rows, columns, dtype=torch.float64)
+    torch.testing.assert_close(orthogonalise(stack), torch.stack([plain_orthogonalise(matrix) for matrix in stack]))
 
 
-@given(st.integers(-20, 20), st.integers(-20, 20))
-def test_bombs_wrap(y, x):
-    grid = Grid.empty(9, 11, 0)
-    assert grid.disc(y, x, 4).sum() == 49 and grid.rectangle(y, x, 3, 4).sum() == 12
-    assert (grid.disc(y, x, 2) == np.roll(grid.disc(4, 4, 2), (y - 4, x - 4), (0, 1))).all()
+@pytest.mark.parametrize("settings", [TINY, WALKER])
+def test_the_optimiser_is_muon_and_adamw(settings):
+    network = build(replace(settings, weight_decay=0.5), 20).double()
+    network.dtype = torch.float64
+    optimiser, weights = Optimiser(network), dict(network.named_parameters())
+    wanted = {name: weight.detach().clone() for name, weight in weights.items()}
+    mean, square = dict.fromkeys(weights, 0), dict.fromkeys(weights, 0)
+    torch.manual_seed(0)
+    for step, rate in enumerate([0.01, 0.03, 0.02], 1):
+        for name, weight in weights.items():
+            gradient = torch.randn_like(weight)
+            weight.grad = gradient.clone()
+            if name.startswith("blocks"):
+                mean[name] = 0.95 * mean[name] + 0.05 * gradient
+                update = plain_orthogonalise(0.95 * mean[name] + 0.05 * gradient)
+                update *= max(1, weight.shape[0] / weight.shape[1]) ** 0.5
+            else:
+                mean[name] = 0.9 * mean[name] + 0.1 * gradient
+                square[name] = 0.99 * square[name] + 0.01 * gradient**2
+                update = mean[name] / (1 - 0.9**step) / ((square[name] / (1 - 0.99**step)).sqrt() + 1e-10)
+                update *= ADAM_RATES[name] * (128 / 16 if name == "head" else 1)
+            decay = 0.5 if name.startswith(("blocks", "head")) else 0
+            wanted[name] = wanted[name] * (1 - rate * decay) - rate * update
+        optimiser.step(rate)
+    torch.testing.assert_close({name: weight.detach() for name, weight in weights.items()}, wanted)

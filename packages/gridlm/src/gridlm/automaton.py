@@ -1,64 +1,94 @@
-"""A model let loose on a grid. Time is counted in events per site."""
+"""A model let loose on a grid.
+
+An event picks a site, reads the patch round it, and writes there a token drawn from
+
+    p(token) ∝ exp(logit(token | patch) / temperature)
+
+Time is counted in events per site, over the sites that are not pinned. So one unit of time gives each cell that can
+change one event on average, whether the whole grid is growing or one crater is healing.
+"""
 
 import math
-from collections import deque
 from collections.abc import Iterator
+from fractions import Fraction
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from gridlm.events import RandomSites, Walkers
 from gridlm.grid import Grid
 from gridlm.model import Model
+from gridlm.rules.rule import WalkingRule
 from gridlm.settings import Sampler
 from shared.errors import require
 
+COLDEST = 1e-6
+"""Stands for a temperature of 0."""
+
 
 class Automaton:
-    """`grid` is a blank torus of the training width unless one is given. `sampler` may be replaced at any time."""
+    """`grid` is a blank torus of the model's width unless one is given. `sampler` may be replaced at any time."""
 
     def __init__(self, model: Model, grid: Grid | None = None, sampler: Sampler | None = None) -> None:
-        width, span = model.settings.width, model.settings.span
-        self.model, self.sampler = model, sampler or Sampler()
-        self.grid = grid or Grid.empty(width, width, model.vocabulary.blank)
-        require(min(self.grid.shape) >= span, f"the grid must be at least {span} cells each way, as the patch is")
-        self.area = math.prod(self.grid.shape)
+        self.model = model
+        self.sampler = sampler or Sampler()
+        self.grid = grid or Grid.empty(model.settings.width, model.settings.width, model.vocabulary.blank)
+        side = model.smallest_side
+        require(min(self.grid.shape) >= side, f"the grid must be at least {side} cells each way, to hold the patch")
+
         self.events = 0
+        self._time = Fraction(0)
         self.rng = np.random.default_rng(self.sampler.seed)
-        self.rule = model.network.eval().events(self.grid, self.choose, self.rng, self.sampler.walkers)
+        self.schedule: RandomSites | Walkers
+        if isinstance(model.rule, WalkingRule):
+            self.schedule = Walkers(model.rule, self.grid, self.choose, self.rng, self.sampler.walkers)
+        else:
+            self.schedule = RandomSites(model.rule, self.grid, self.choose, self.rng)
 
     @property
     def time(self) -> float:
-        return self.events / self.grid.cells.size
+        """Events per site so far."""
+        return float(self._time)
 
-    def weights(self, logits: Tensor) -> Tensor:
-        """In proportion to the probabilities [n, tokens] with which an event writes each token."""
-        if self.model.vocabulary.unknown is not None:
-            logits[:, self.model.vocabulary.unknown] = -torch.inf
-        if self.sampler.top_k and self.sampler.top_k < logits.shape[1]:
-            best, tokens = logits.topk(self.sampler.top_k)
-            logits = torch.full_like(logits, -torch.inf).scatter_(1, tokens, best)
-        return (logits / max(self.sampler.temperature, 1e-6)).softmax(1)
+    def plant(self, text: str, y: int = 0, x: int = 0, pin: bool = False) -> None:
+        """Write a text in reading order from (y, x). Events leave it alone if it is pinned."""
+        self.grid.plant(self.model.vocabulary.encode_prompt(text), y, x, pin)
 
-    def choose(self, logits: Tensor, draws: np.ndarray) -> np.ndarray:
-        """Each event's own draw picks its token, so the result does not depend on the batch."""
-        edges = self.weights(logits).cumsum_(1)
-        marks = (1 - self.model.network.tensor(draws))[:, None].to(edges.dtype) * edges[:, -1:]
-        return torch.searchsorted(edges, marks)[:, 0].cpu().numpy()
-
-    @torch.no_grad()
-    def batches(self, events: int) -> Iterator[int]:
-        """Fire events, pausing after each batch of them to yield its size."""
-        for size in self.rule(events):
-            self.events += size
-            yield size
+    def step(self, events_per_site: float = 1) -> None:
+        """Let this much time pass. The grids of a stack should each have as many free cells."""
+        free = [len(sites) for sites in self.grid.free_sites()]
+        self.fire(math.ceil(events_per_site * max(free)))
 
     def fire(self, events: int) -> None:
         """Fire this many events, on each grid of a stack."""
-        deque(self.batches(events), 0)
+        for _ in self.batches(events):
+            pass
 
-    def step(self, events_per_site: float = 1) -> None:
-        self.fire(math.ceil(events_per_site * self.area))
+    @torch.no_grad()
+    def batches(self, events: int) -> Iterator[int]:
+        """Fire events as `fire` does, pausing after each batch of them to yield its size."""
+        free = int(np.count_nonzero(~self.grid.pinned))
+        if not free:
+            return
+        for size in self.schedule.fire(events):
+            self.events += size
+            self._time += Fraction(size, free)
+            yield size
 
-    def plant(self, text: str, y: int = 0, x: int = 0, pin: bool = False) -> None:
-        self.grid.plant(self.model.vocabulary.encode_prompt(text), y, x, pin)
+    def probabilities(self, logits: Tensor) -> Tensor:
+        """From a rule's logits [events, tokens], the probability with which each event writes each token."""
+        sampler = self.sampler
+        logits = logits / max(sampler.temperature, COLDEST)
+        if unwritten := self.model.vocabulary.unwritten:
+            logits[:, unwritten] = -torch.inf
+        if sampler.top_k and sampler.top_k < logits.shape[1]:
+            best, tokens = logits.topk(sampler.top_k)
+            logits = torch.full_like(logits, -torch.inf).scatter_(1, tokens, best)
+        return logits.softmax(1)
+
+    def choose(self, logits: Tensor, draws: np.ndarray) -> np.ndarray:
+        """Each event's own uniform draw picks its token, so the result does not depend on how events are batched."""
+        cumulative = self.probabilities(logits).cumsum_(1)
+        thresholds = torch.from_numpy(1 - draws).to(cumulative)[:, None] * cumulative[:, -1:]
+        return torch.searchsorted(cumulative, thresholds)[:, 0].cpu().numpy()

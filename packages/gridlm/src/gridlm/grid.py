@@ -1,4 +1,4 @@
-"""The torus: its cells and bombs. A site is an index into the flattened cells."""
+"""The torus: its cells, and the shapes of bombs. A site is an index into the flattened cells."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,16 +9,18 @@ from gridlm.settings import LONGEST_SIDE
 from shared.errors import require
 
 
-def around(sites: np.ndarray, offsets: np.ndarray, height: int, width: int) -> np.ndarray:
-    """The sites [..., offsets] around each site, wrapping within its own grid of a stack."""
-    rows, x = np.divmod(sites[..., None], width)
-    y = rows % height
-    return (rows - y + (y + offsets[:, 0]) % height) * width + (x + offsets[:, 1]) % width
+def around(sites: np.ndarray, offsets: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """The sites [..., offsets] at offsets (dy, dx) from each site, wrapping within its own grid of a stack."""
+    height, width = shape
+    dy, dx = offsets.T
+    grid, place = np.divmod(sites[..., None], height * width)
+    y, x = np.divmod(place, width)
+    return grid * (height * width) + (y + dy) % height * width + (x + dx) % width
 
 
 @dataclass
 class Grid:
-    """`cells` is [height, width], or a stack [grids, height, width]. Events skip `pinned` cells."""
+    """`cells` holds tokens, as [height, width] or as a stack [grids, height, width]. Events skip `pinned` cells."""
 
     cells: np.ndarray
     pinned: np.ndarray
@@ -26,6 +28,7 @@ class Grid:
 
     @classmethod
     def empty(cls, height: int, width: int, blank: int) -> Self:
+        """A grid of blank cells. `blank` is the vocabulary's token for one."""
         require(0 < min(height, width) <= max(height, width) <= LONGEST_SIDE, f"a grid's side is 1 to {LONGEST_SIDE}")
         return cls(np.full((height, width), blank, np.int64), np.zeros((height, width), bool), blank)
 
@@ -33,33 +36,51 @@ class Grid:
     def shape(self) -> tuple[int, int]:
         return self.cells.shape[-2], self.cells.shape[-1]
 
+    @property
+    def area(self) -> int:
+        """The cells of one grid."""
+        return self.shape[0] * self.shape[1]
+
+    def free_sites(self) -> list[np.ndarray]:
+        """For each grid of a stack, the sites that are not pinned."""
+        stack = self.pinned.reshape(-1, self.area)
+        return [grid * self.area + np.flatnonzero(~pinned) for grid, pinned in enumerate(stack)]
+
     def plant(self, tokens: np.ndarray, y: int, x: int, pin: bool = False) -> None:
         """Write tokens in reading order from (y, x)."""
-        size, (height, width) = self.cells.size, self.shape
-        require(len(tokens) <= size, f"the prompt has {len(tokens):,} tokens and the grid {size:,} cells")
-        sites = (y % height * width + x % width + np.arange(len(tokens))) % size
-        self.cells.flat[sites], self.pinned.flat[sites] = tokens, pin
+        height, width = self.shape
+        require(len(tokens) <= self.area, f"the prompt has {len(tokens):,} tokens and the grid {self.area:,} cells")
+        first = y % height * width + x % width
+        sites = (first + np.arange(len(tokens))) % self.area
+        self.cells.flat[sites] = tokens
+        self.pinned.flat[sites] = pin
 
     def write(self, sites: np.ndarray, tokens: np.ndarray) -> None:
+        """Write a token at each site that is not pinned."""
         free = ~self.pinned.take(sites)
         self.cells.put(sites[free], tokens[free])
 
     def bomb(self, crater: np.ndarray) -> None:
         """Blank and unpin the cells of a mask, such as `disc`, `rectangle` or `thinning` gives."""
-        self.cells[crater], self.pinned[crater] = self.blank, False
-
-    def _from(self, y: int, x: int) -> tuple[np.ndarray, np.ndarray]:
-        height, width = self.shape
-        return (np.arange(height)[:, None] - y % height) % height, (np.arange(width) - x % width) % width
+        self.cells[crater] = self.blank
+        self.pinned[crater] = False
 
     def disc(self, y: int, x: int, radius: float) -> np.ndarray:
-        (down, right), (height, width) = self._from(y, x), self.shape
+        """The mask of the cells within `radius` of (y, x)."""
+        height, width = self.shape
+        down, right = self._steps_from(y, x)
         return np.hypot(np.minimum(down, height - down), np.minimum(right, width - right)) <= radius
 
     def rectangle(self, y: int, x: int, height: int, width: int) -> np.ndarray:
-        """(y, x) is its top left corner."""
-        down, right = self._from(y, x)
+        """The mask of a rectangle whose top left corner is (y, x)."""
+        down, right = self._steps_from(y, x)
         return (down < height) & (right < width)
 
     def thinning(self, share: float, rng: np.random.Generator) -> np.ndarray:
+        """A mask that holds each cell with probability `share`."""
         return rng.random(self.shape) < share
+
+    def _steps_from(self, y: int, x: int) -> tuple[np.ndarray, np.ndarray]:
+        """How far down each row [height, 1] is from y, and how far right each column [width] is from x."""
+        height, width = self.shape
+        return (np.arange(height)[:, None] - y % height) % height, (np.arange(width) - x % width) % width

@@ -1,20 +1,36 @@
 """Every setting of gridlm, and the write-up's versions as named values of them."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
-from gridlm.neighbourhoods import NEIGHBOURHOODS, offsets
-from shared.corpus import CorpusSettings
+from gridlm.rules import neighbourhoods
+from gridlm.rules.neighbourhoods import NEIGHBOURHOODS, Offset
+from shared.data.fields import Columns
+from shared.data.settings import CorpusSettings
 from shared.errors import require, require_positive, require_range
 
 COMMAND = "gridlm-train"
 LONGEST_SIDE = 1024
-CPU_ROWS = 4000
+LONGEST_RADIUS = 16
+MOST_TOKENS = 65_000
+"""Of a fitted vocabulary, whose tokens are stored in two bytes."""
+CPU_CELLS = 4000
 """On a CPU, a pass over more cells than this falls out of the cache, and is slower for each."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(CorpusSettings):
+    """How a model is made and trained."""
+
+    TOPICS: ClassVar[dict[str, str]] = {
+        "budget": "seconds steps seed",
+        "grid": "tokenizer vocabulary tokenizer_folder width neighbourhood radius offsets seam",
+        "network": "init_from model layers dim heads geometric history neighbour_loss",
+        "learning": "batch micro_batch learning_rate weight_decay dropout",
+        "validation": "validations val_examples patience tensorboard",
+        "hardware": "device precision compile",
+    }
+
     train_chars: int = 50_000_000
     """Train on at most this many characters."""
     seconds: float = 90
@@ -22,52 +38,64 @@ class Settings(CorpusSettings):
     steps: int | None = None
     """Train for this many steps, in place of --seconds. Such a run is repeatable."""
     seed: int = 0
+    """Draw the first weights and the training examples from this seed."""
 
     model: Literal["patch", "walker"] = "patch"
-    """A patch model reads the diamond round a cell; a walker, what it saw along its walk."""
+    """A patch model reads the cells round a site. A walker reads what it saw along its walk."""
     tokenizer: Literal["bpe", "bytes", "chars", "gpt2"] = "bpe"
-    """What a cell holds. bpe and chars are fitted to the training text."""
+    """A cell holds one token of this kind. bpe and chars are fitted to the training text."""
     vocabulary: int = 2048
-    """The most tokens that bpe or chars may have."""
+    """Fit at most this many tokens, for bpe or chars."""
     tokenizer_folder: str | None = None
-    """A folder with GPT-2's tokenizer.json, in place of fetching it from the hub."""
+    """With --tokenizer gpt2, read a byte-level BPE's tokenizer.json from this folder and not from the hub."""
     width: int = 32
-    """Cells in a row of the grids that text is packed into."""
+    """Pack text into rows of this many cells."""
     neighbourhood: str = "diamond"
-    """The shape of a patch, such as diamond or square."""
+    """Give a patch this shape: diamond or square."""
     radius: int = 5
-    """Cells from a patch's centre to its edge."""
+    """A patch reaches this many cells from its centre."""
+    offsets: tuple[Offset, ...] | None = None
+    """Give a patch a shape of your own, as pairs of rows down and cells right from its centre."""
     history: int = 512
-    """Steps of its walk that a walker attends to."""
+    """A walker attends to this many steps of its walk."""
     layers: int = 3
+    """The transformer has this many blocks."""
     dim: int = 128
-    """Width of the transformer."""
+    """The transformer's states have this many numbers."""
     heads: int = 4
+    """Attention has this many heads."""
     geometric: bool = True
     """Tell a patch model which cells are adjacent, so that it need not find out."""
     seam: bool = True
-    """Train on patches that wrap as a torus does; without, they are read straight from the text."""
+    """Train on patches that wrap as a torus does. Without it, they are read straight from the text."""
     neighbour_loss: bool = False
-    """A walker also predicts its four neighbours."""
+    """A walker also learns to predict its four neighbours."""
     init_from: str | None = None
-    """Fine-tune this run's model. Its shape and vocabulary replace the settings here."""
+    """Fine-tune the model in this run or weights file. Its shape and vocabulary replace the settings here."""
 
     batch: int = 32
-    """Patches or walks in a step, over all processes."""
+    """A step takes this many patches or walks, over all processes."""
     micro_batch: int = 512
-    """The most in one pass; a larger batch accumulates its gradient. Lower it to save memory."""
+    """Take at most this many in one pass, and add up the passes' gradients. Lower it to save memory."""
     learning_rate: float = 0.015
-    """Muon's, for the blocks. AdamW's for the rest is in proportion."""
+    """This is Muon's learning rate, for the blocks. AdamW's, for the rest, is in proportion."""
     weight_decay: float = 0.01
+    """Shrink the blocks and the output layer at each step, by this share of the learning rate."""
     dropout: float = 0.0
+    """Drop this share of each block's outputs in training."""
     validations: int = 5
-    """How many times to validate over the run."""
+    """Validate this many times over the run. Once the text starts to repeat, more are added."""
     val_examples: int = 2048
-    """Fixed held-out patches or walks in a validation."""
+    """Validate on this many fixed patches or walks."""
+    patience: int = 3
+    """Stop after this many validations in a row that show overfitting. 0 never stops, and adds no validations."""
+    tensorboard: bool = False
+    """Also write TensorBoard event files, in the run's tensorboard folder."""
+
     device: str = "auto"
-    """auto, cpu, cuda or cuda:N."""
+    """Run on this device: auto, cpu, cuda or cuda:N."""
     precision: Literal["auto", "bfloat16", "float32"] = "auto"
-    """auto is bfloat16 where the hardware has it."""
+    """Compute in this type. auto is bfloat16 where the hardware has it."""
     compile: bool = True
     """On CUDA, compile the blocks and use the Triton kernels."""
 
@@ -75,51 +103,90 @@ class Settings(CorpusSettings):
         super().__post_init__()
         require_positive(self, "seconds learning_rate")
         require_range(self, "steps layers dim heads batch micro_batch validations", 1)
+        require_range(self, "patience", 0)
         require_range(self, "val_examples", 1, 1 << 20)
         require_range(self, "seed", 0, 2**32 - 1)
         require_range(self, "weight_decay", 0, 10)
         require_range(self, "dropout", 0, 0.9)
-        require_range(self, "radius", 1, 16)
+        require_range(self, "radius", 1, LONGEST_RADIUS)
         require_range(self, "history", 2, 4096)
-        require_range(self, "vocabulary", 256 if self.tokenizer == "bpe" else 2, 65_000)
+        require_range(self, "vocabulary", 256 if self.tokenizer == "bpe" else 2, MOST_TOKENS)
         require_range(self, "width", 3, LONGEST_SIDE)
         require(self.neighbourhood in NEIGHBOURHOODS, f"--neighbourhood must be one of {', '.join(NEIGHBOURHOODS)}")
-        require(self.width >= self.span, f"--width {self.width} is smaller than the patch, {self.span} cells across")
+        furthest = max(abs(step) for offset in self.patch for step in offset)
+        require(0 < furthest <= LONGEST_RADIUS, f"--offsets must reach 1 to {LONGEST_RADIUS} cells from the centre")
+        side = 3 if self.model == "walker" else neighbourhoods.smallest_side(self.patch)
+        require(self.width >= side, f"--width {self.width} is smaller than the patch, which needs {side} cells")
         require(self.dim % self.heads == 0, f"--dim {self.dim} must be a multiple of --heads {self.heads}")
 
+    @staticmethod
+    def from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
+        """Give each newer setting the value that keeps an old run as it was."""
+        return {"patience": 0} | stored
+
     @property
-    def offsets(self) -> list[tuple[int, int]]:
-        return offsets(self.neighbourhood, self.radius)
+    def patch(self) -> list[Offset]:
+        """The offset (dy, dx) of each slot of a patch, in reading order."""
+        if self.offsets is not None:
+            return neighbourhoods.with_centre(self.offsets)
+        return neighbourhoods.named(self.neighbourhood, self.radius)
+
+    @property
+    def centre(self) -> int:
+        """The slot of a patch's centre."""
+        return self.patch.index((0, 0))
+
+    @property
+    def predictions(self) -> int:
+        """How many cells a walker predicts at each step."""
+        return 5 if self.neighbour_loss else 1
 
     @property
     def length(self) -> int:
-        """Of one example: the slots of a patch, or the steps of a walk."""
-        return len(self.offsets) if self.model == "patch" else self.history
+        """The length of one example: the slots of a patch, or the steps of a walk."""
+        return self.history if self.model == "walker" else len(self.patch)
 
     def in_a_pass(self, most: int, on_cpu: bool) -> int:
         """How many examples to take at once. Patches come in pairs of a fixed shape, so a CPU's limit is even."""
-        return min(most, max(1, CPU_ROWS // self.length // 2 * 2)) if on_cpu else most
-
-    @property
-    def span(self) -> int:
-        """Cells across what one event reads."""
-        return 2 * self.radius + 1 if self.model == "patch" else 3
+        return min(most, max(1, CPU_CELLS // self.length // 2 * 2)) if on_cpu else most
 
 
-SHAPE = "model tokenizer vocabulary neighbourhood radius history layers dim heads geometric neighbour_loss".split()
+SHAPE = (
+    "model tokenizer vocabulary neighbourhood radius offsets history layers dim heads geometric neighbour_loss"
+).split()
 """The settings that a trained model's weights depend on."""
-MAY_CHANGE = "seconds steps data val_data test_data device precision compile micro_batch learning_rate".split()
+MAY_CHANGE = "seconds steps data val_data test_data device precision compile micro_batch learning_rate patience".split()
 """The settings that a resumed run may be given anew."""
 
 _v1 = Settings(
-    data="tinystories", model="walker", tokenizer="bytes", width=64, layers=6, dim=384, heads=6,
-    batch=16, micro_batch=16, val_examples=64, seconds=600, validations=20,
-)  # fmt: skip
+    data="tinystories",
+    model="walker",
+    tokenizer="bytes",
+    width=64,
+    layers=6,
+    dim=384,
+    heads=6,
+    batch=16,
+    micro_batch=16,
+    val_examples=64,
+    seconds=600,
+    validations=20,
+)
 _v2 = replace(_v1, data="tinystories-zh", tokenizer="chars", vocabulary=4000, width=32)
 _v3 = Settings(
-    data="tinystories", train_chars=500_000_000, tokenizer="gpt2", layers=8, dim=512, heads=8, geometric=False,
-    batch=1024, micro_batch=1024, weight_decay=0.1, seconds=600, validations=40,
-)  # fmt: skip
+    data="tinystories",
+    train_chars=500_000_000,
+    tokenizer="gpt2",
+    layers=8,
+    dim=512,
+    heads=8,
+    geometric=False,
+    batch=1024,
+    micro_batch=1024,
+    weight_decay=0.1,
+    seconds=600,
+    validations=40,
+)
 PRESETS = {
     "default": Settings(),
     "v1": _v1,
@@ -128,21 +195,33 @@ PRESETS = {
     "v3-zh": replace(_v3, data="tinystories-zh", train_chars=200_000_000, tokenizer="chars", vocabulary=4000),
     "v3-en": _v3,
     "v3-fineweb": replace(
-        _v3, data="fineweb-edu", train_chars=4_000_000_000, layers=12, dim=768, heads=12,
-        batch=4096, micro_batch=512, seconds=3600,
+        _v3,
+        data="fineweb-edu",
+        train_chars=4_000_000_000,
+        layers=12,
+        dim=768,
+        heads=12,
+        batch=4096,
+        micro_batch=512,
+        seconds=3600,
     ),
-}  # fmt: skip
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sampler:
+    """How events turn a rule's logits into tokens."""
+
+    TOPICS: ClassVar[dict[str, str]] = {"sampling": "temperature top_k walkers seed"}
+
     temperature: float = 0.85
-    """Below 1 an event favours likelier tokens; 0 always writes the likeliest."""
+    """Below 1 an event favours likelier tokens, and at 0 it always writes the likeliest."""
     top_k: int | None = None
     """Choose only among this many likeliest tokens."""
     walkers: int = 4
-    """Walkers on the grid, if the model is a walker."""
+    """Put this many walkers on the grid, if the model is a walker."""
     seed: int = 0
+    """Draw the events' sites and tokens from this seed."""
 
     def __post_init__(self) -> None:
         require_range(self, "temperature", 0, 100)
@@ -152,29 +231,38 @@ class Sampler:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Show(Sampler):
+class Film(Sampler):
+    """What gridlm-run does: grow a grid, bomb it and heal it."""
+
+    TOPICS: ClassVar[dict[str, str]] = {
+        "growing": "size grow prompt prompt_at pin gif",
+        "bombing and healing": "bomb bomb_at radius thinning heal hold",
+    }
+
     size: tuple[int, int] | None = None
-    """Rows and columns of the grid; by default it is the square that the model trained on."""
+    """The grid has this many rows and columns. By default it is the square that the model trained on."""
     grow: float = 20
-    """Events per site before the bomb."""
+    """Fire this many events per site before the bomb."""
     heal: float = 20
-    """Events per site after it."""
+    """Fire this many events per site after it."""
     prompt: str = ""
-    """Text to plant before growing."""
+    """Plant this text before growing."""
     prompt_at: tuple[int, int] = (0, 0)
-    """Its row and column."""
+    """The prompt starts at this row and column."""
     pin: bool = False
     """Keep the prompt from being rewritten."""
     bomb: Literal["disc", "rectangle", "thinning", "none"] = "disc"
+    """The bomb blanks cells in this pattern."""
     bomb_at: tuple[int, int] | None = None
-    """Row and column of the bomb's middle; by default the grid's."""
+    """The bomb's middle is at this row and column. By default it is the grid's."""
     radius: int = 6
-    """Of a disc, or half the side of a rectangle."""
+    """A disc or a rectangle reaches this many cells from its middle."""
     thinning: float = 0.5
-    """The share of cells that thinning blanks."""
+    """Thinning blanks this share of the cells."""
     hold: bool = True
-    """Hold the surviving text still while the crater heals; without, all of it goes on changing."""
+    """Hold the surviving text still while the crater heals. Without it, all the text goes on changing."""
     gif: bool = True
+    """Write the film healing.gif."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -185,23 +273,40 @@ class Show(Sampler):
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluation(Sampler):
+    """What gridlm-eval measures."""
+
+    TOPICS: ClassVar[dict[str, str]] = {
+        "text and judge": "data column encoding split judge seeds",
+        "growing": "grids grow",
+        "healing": "bombs radii heal",
+    }
+
     data: str | None = None
-    """Another corpus to test on; by default the run's own."""
-    column: str | None = None
+    """Test on this corpus. By default it is the first run's own."""
+    column: Columns = None
+    """Take the text from this field of each record of --data."""
     encoding: str = "utf-8"
+    """Read --data in this encoding."""
     split: Literal["test", "val"] = "test"
-    """Use val while you are still choosing settings."""
-    bombs: int = 200
-    """For each radius."""
-    radii: tuple[int, ...] = (2, 4, 6)
-    heal: int = 20
-    """Events for each cell of a crater."""
-    grow: float = 200
-    """Events per site of the run from blank."""
+    """Measure on this split. Use val while you are still choosing settings."""
     judge: str = "kneser-ney"
-    """kneser-ney, gpt2, or a folder with a causal language model. The last two need the judge extra."""
+    """Rate text with kneser-ney, which sees four tokens, or with a causal language model from a folder or the hub,
+    such as HuggingFaceTB/SmolLM2-135M-Instruct or gpt2."""
+    seeds: int = 1
+    """Repeat the growing and the healing with this many seeds, from --seed on."""
+    grids: int = 4
+    """Grow this many grids from blank."""
+    grow: float = 40
+    """Grow them for this many events per site."""
+    bombs: int = 100
+    """Drop this many bombs of each radius."""
+    radii: tuple[int, ...] = (2, 4, 6)
+    """The bombs are discs of these radii."""
+    heal: int = 20
+    """Heal each crater for this many events per site."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_range(self, "bombs heal radii", 1, 100_000)
+        require_range(self, "seeds grids", 1, 1000)
         require_positive(self, "grow")

@@ -3,150 +3,170 @@
 import hashlib
 import json
 import re
+from abc import ABC, abstractmethod
 from array import array
 from functools import cached_property
-from pathlib import Path
-from typing import Self
 
 import numpy as np
 import tokenizers
-from tokenizers import decoders, models, pre_tokenizers, trainers
+from tokenizers import pre_tokenizers
 
-from gridlm.settings import Settings
 from shared.data.cleaning import clean
-from shared.data.symbols import CODE_POINTS, code_points, commonest
+from shared.data.symbols import CODE_POINTS, code_points
 from shared.data.text import END, Text
-from shared.errors import UserError, require
+from shared.errors import UserError
 from shared.runs.files import atomic, cache_folder
 
-FITTED_ON = 20_000_000
-"""A BPE is fitted on at most this many characters."""
-MOST_REMEMBERED = 80_000_000
-"""Bytes, roughly, of words kept with their tokens."""
 UNKNOWN = "\ufffd"
-GPT2 = "openai-community/gpt2"
+END_OF_TEXT = "<|endoftext|>"
+MOST_REMEMBERED = 80_000_000
+"""Bytes, roughly, of the words that a BPE keeps with their tokens."""
+TOKENS_COUNTED_AT_ONCE = 1 << 22
 
 
-class Vocabulary:
-    """Tokens are 0 to `blank` - 1; `blank` is an empty cell, and the mask in training.
+class Vocabulary(ABC):
+    """The tokens 0 to `blank` - 1. One more, `blank`, is an empty cell, and the mask in training.
 
-    `kind` is "bytes", "chars" with the characters as `source`, or "bpe" with a tokenizer's JSON.
+    `pieces` holds each token's UTF-8 bytes, which may be only part of a character. A weights file stores
+    `kind` and `source`, from which `stored` makes the vocabulary again.
     """
 
-    def __init__(self, kind: str, source: str = "") -> None:
-        self.kind, self.source = kind, source
-        self.unknown: int | None = None
-        self.separator = "\n"
-        if kind == "bytes":
-            self.pieces = [bytes([byte]) for byte in range(256)]
-        elif kind == "chars":
-            self.pieces = [char.encode() for char in source + UNKNOWN]
-            self.unknown = len(source)
-            self._by_code = np.full(CODE_POINTS, self.unknown, np.uint16)
-            self._by_code[[ord(char) for char in source]] = range(len(source))
-        else:
-            self._bpe = tokenizers.Tokenizer.from_str(source)
-            self._words: dict[str, bytes] = {}
-            self._remembered = 0
-            # Byte-level BPE spells the visible Latin-1 bytes as themselves and the rest from U+0100 on.
-            spelling = sorted(map(ord, pre_tokenizers.ByteLevel.alphabet()))
-            hidden = iter(byte for byte in range(256) if byte not in spelling)
-            to_byte = {code: code if code < 256 else next(hidden) for code in spelling}
-            ids = self._bpe.get_vocab()
-            self.pieces = [token.translate(to_byte).encode("latin-1") for token in sorted(ids, key=ids.__getitem__)]
-            self.separator = "<|endoftext|>" if "<|endoftext|>" in ids else "\n"
-        self.blank = len(self.pieces)
+    kind: str
+    unknown: int | None = None
+    """The token that stands for text that cannot be spelt, if there is such text."""
+    separator = "\n"
+    """What is written between two documents."""
+
+    def __init__(self, source: str, pieces: list[bytes]) -> None:
+        self.source = source
+        self.pieces = pieces
+        self.blank = len(pieces)
+        self.dtype = np.dtype("<u2" if self.blank < 1 << 16 else "<u4")
+        self.unwritten = [] if self.unknown is None else [self.unknown]
+        """Tokens that no event writes."""
 
     def __len__(self) -> int:
         return self.blank + 1
 
-    @classmethod
-    def fit(cls, settings: Settings, text: Text) -> Self:
-        if settings.tokenizer == "bytes":
-            return cls("bytes")
-        if settings.tokenizer == "gpt2":
-            return cls("bpe", _gpt2_json(settings.tokenizer_folder))
-        if settings.tokenizer == "chars":
-            chars = "".join(map(chr, commonest(map(code_points, text.pieces("\n")))))
-            return cls("chars", chars.replace(UNKNOWN, "")[: settings.vocabulary])
-        bpe = tokenizers.Tokenizer(models.BPE())
-        bpe.pre_tokenizer, bpe.decoder = (pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel())
-        alphabet = pre_tokenizers.ByteLevel.alphabet()
-        trainer = trainers.BpeTrainer(vocab_size=settings.vocabulary, initial_alphabet=alphabet, show_progress=False)
-        pieces = text.head(FITTED_ON).pieces("\n")  # short passages stay in the cache, and are shared among threads
-        bpe.train_from_iterator((re.findall(r"(?s).{1,2000}\S*", piece) for piece in pieces), trainer)
-        return cls("bpe", bpe.to_str())
-
+    @abstractmethod
     def encode(self, text: str) -> np.ndarray:
-        if self.kind == "bpe":
-            return self._encode_by_words(text)
-        text = text.replace(END, self.separator)
-        if self.kind == "bytes":
-            return np.frombuffer(text.encode(), np.uint8).astype(np.uint16)
-        return self._by_code.take(code_points(text))
-
-    def _encode_by_words(self, text: str) -> np.ndarray:
-        """No token spans the start of a word's leading space, so each distinct word is encoded only once."""
-        text = text.replace(END, END + self.separator)
-        for space in " \n":
-            text = re.sub(rf"{space}(?=\w)", END + space, text)
-        words = text.split(END)
-        if self._remembered > MOST_REMEMBERED:
-            self._words, self._remembered = {}, 0
-        new = list(set(words).difference(self._words))
-        for word, encoded in zip(new, self._bpe.encode_batch_fast(new), strict=True):
-            self._words[word] = array("H", encoded.ids).tobytes()
-            self._remembered += 150 + 4 * len(word)
-        return np.frombuffer(bytearray().join(map(self._words.__getitem__, words)), np.uint16)
+        """The tokens of a text."""
 
     def encode_prompt(self, text: str) -> np.ndarray:
+        """The tokens of a user's text, which is refused unless all of it can be spelt."""
         text = clean(text).encode(errors="replace").decode()
-        ids = self.encode(text)
-        if self.unknown is not None and self.unknown in ids:
-            raise UserError(f"{text[int(np.argmax(ids == self.unknown))]!r} is not in this model's vocabulary")
-        return ids
+        tokens = self.encode(text)
+        if self.unknown is not None and self.unknown in tokens:
+            culprit = next((char for char in text if self.unknown in self.encode(char)), text)
+            raise UserError(f"{culprit!r} is not in this model's vocabulary")
+        return tokens
 
-    def decode(self, ids: np.ndarray, blank: str = "") -> str:
-        pieces = (self.pieces[i] if i != self.blank else blank.encode() for i in ids.tolist())
-        return b"".join(pieces).decode(errors="replace")
+    def decode(self, tokens: np.ndarray, blank: str = "") -> str:
+        """The text of some tokens, with `blank` for each empty cell. Broken characters are left out."""
+        pieces = (blank.encode() if token == self.blank else self.pieces[token] for token in tokens.tolist())
+        return b"".join(pieces).decode(errors="ignore")
 
     @cached_property
     def digest(self) -> str:
         return hashlib.sha256(json.dumps([self.kind, self.source]).encode()).hexdigest()
 
     def stream(self, text: Text) -> np.ndarray:
-        """The tokens of a text, made once and then mapped from the user's cache."""
-        path = cache_folder("tokens") / f"{text.digest[:20]}-{self.digest[:20]}.u16"
+        """The tokens of a corpus's split, made once and then mapped from the user's cache."""
+        path = cache_folder("tokens") / f"{text.digest[:20]}-{self.digest[:20]}.u{8 * self.dtype.itemsize}"
         if not path.exists():
             with atomic(path) as file:
                 for piece in text.pieces():
-                    file.write(self.encode(piece).astype("<u2").tobytes())
-        return np.asarray(np.memmap(path, "<u2", "r"))
+                    file.write(self.encode(piece).astype(self.dtype).tobytes())
+        if not path.stat().st_size:
+            return np.zeros(0, self.dtype)
+        return np.asarray(np.memmap(path, self.dtype, "r"))
+
+
+class Bytes(Vocabulary):
+    """A cell holds one byte of UTF-8."""
+
+    kind = "bytes"
+
+    def __init__(self, source: str = "") -> None:
+        super().__init__(source, [bytes([byte]) for byte in range(256)])
+
+    def encode(self, text: str) -> np.ndarray:
+        return np.frombuffer(text.replace(END, self.separator).encode(), np.uint8).astype(self.dtype)
+
+
+class Characters(Vocabulary):
+    """A cell holds one of the characters in `source`, or the unknown token."""
+
+    kind = "chars"
+
+    def __init__(self, source: str) -> None:
+        self.unknown = len(source)
+        super().__init__(source, [char.encode() for char in source + UNKNOWN])
+        self._by_code_point = np.full(CODE_POINTS, self.unknown, self.dtype)
+        self._by_code_point[[ord(char) for char in source]] = range(len(source))
+
+    def encode(self, text: str) -> np.ndarray:
+        return self._by_code_point.take(code_points(text.replace(END, self.separator)))
+
+
+class BytePairs(Vocabulary):
+    """A cell holds a token of a byte-level BPE, such as GPT-2's. `source` is the tokenizer's JSON."""
+
+    kind = "bpe"
+
+    def __init__(self, source: str) -> None:
+        self.tokenizer = tokenizers.Tokenizer.from_str(source)
+        super().__init__(source, byte_level_pieces(self.tokenizer))
+        if self.tokenizer.token_to_id(END_OF_TEXT) is not None:
+            self.separator = END_OF_TEXT
+        self._words: dict[str, bytes] = {}
+        self._remembered = 0
+
+    def encode(self, text: str) -> np.ndarray:
+        """No token spans the start of a word's leading space, so each distinct word is encoded only once."""
+        text = text.replace(END, END + self.separator)
+        for space in " \n":
+            text = re.sub(rf"{space}(?=\w)", END + space, text)
+        words = text.split(END)
+        if self._remembered > MOST_REMEMBERED:
+            self._words.clear()
+            self._remembered = 0
+        new = list(set(words).difference(self._words))
+        for word, encoded in zip(new, self.tokenizer.encode_batch_fast(new), strict=True):
+            self._words[word] = array("H", encoded.ids).tobytes()
+            self._remembered += 150 + 4 * len(word)  # a dictionary's entry, and the word
+        return np.frombuffer(bytearray().join(map(self._words.__getitem__, words)), np.uint16)
+
+
+def stored(kind: str, source: str) -> Vocabulary:
+    """The vocabulary that a weights file describes."""
+    kinds = {known.kind: known for known in (Bytes, Characters, BytePairs)}
+    return kinds[kind](source)
+
+
+def byte_level_pieces(tokenizer: tokenizers.Tokenizer) -> list[bytes]:
+    """Each token's bytes. Byte-level BPE spells the visible Latin-1 bytes as themselves, and others from U+0100 on."""
+    spellings = sorted(map(ord, pre_tokenizers.ByteLevel.alphabet()))
+    invisible = iter(byte for byte in range(256) if byte not in spellings)
+    to_byte = {code: code if code < 256 else next(invisible) for code in spellings}
+    added = tokenizer.get_added_tokens_decoder()  # these are spelt as plain text
+
+    pieces = []
+    for token in range(tokenizer.get_vocab_size()):
+        spelling = tokenizer.id_to_token(token) or ""
+        pieces.append(spelling.encode() if token in added else spelling.translate(to_byte).encode("latin-1"))
+    return pieces
+
+
+def counts(stream: np.ndarray, size: int) -> np.ndarray:
+    """How often each token below `size` occurs."""
+    total = np.zeros(size, np.int64)
+    for start in range(0, len(stream), TOKENS_COUNTED_AT_ONCE):
+        total += np.bincount(stream[start : start + TOKENS_COUNTED_AT_ONCE], minlength=size)
+    return total
 
 
 def frequencies(stream: np.ndarray, size: int) -> np.ndarray:
-    """Add-one unigram probabilities of the ids below `size`."""
-    counts = np.ones(size)
-    for start in range(0, len(stream), 1 << 22):
-        counts += np.bincount(stream[start : start + (1 << 22)], minlength=size)
-    return counts / counts.sum()
-
-
-def _gpt2_json(folder: str | None) -> str:
-    if folder:
-        path = Path(folder, "tokenizer.json")
-        require(path.is_file(), f"{folder} has no tokenizer.json")
-    else:
-        from huggingface_hub import hf_hub_download
-
-        try:
-            path = Path(hf_hub_download(GPT2, "tokenizer.json"))
-        except Exception as error:  # the HTTP client's errors share no narrower base
-            raise UserError(f"could not fetch {GPT2}'s tokenizer.json: pass --tokenizer-folder") from error
-    try:
-        tokenizer = tokenizers.Tokenizer.from_file(str(path))
-    except Exception as error:  # tokenizers raises plain Exception
-        raise UserError(f"{path} is not a tokenizer: {error}") from None
-    fits = isinstance(tokenizer.decoder, decoders.ByteLevel) and tokenizer.get_vocab_size() <= 65_000
-    require(fits, f"{path} is not a byte-level BPE of at most 65,000 tokens, as GPT-2's is")
-    return tokenizer.to_str()
+    """The unigram model: each token's probability, with one added to every count."""
+    smoothed = counts(stream, size) + 1.0
+    return smoothed / smoothed.sum()

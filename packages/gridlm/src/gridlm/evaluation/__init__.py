@@ -1,0 +1,1 @@
+"""Measuring a model: its loss, and how an outside judge rates the text that it grows and heals."""

@@ -1,0 +1,43 @@
+"""What training asks of any network."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gridlm.rules.rule import Rule
+from gridlm.settings import Settings
+
+NEVER = -1e4
+"""The logit of what is never written."""
+
+
+class Network(nn.Module, ABC):
+    """Weights that predict the tokens of blank cells. They are kept in float32, and computed with in `dtype`."""
+
+    prior: Tensor
+    """The log-probability of each token in the training text."""
+
+    def __init__(self, settings: Settings, blank: int) -> None:
+        super().__init__()
+        self.settings = settings
+        self.blank = blank
+        self.dtype = torch.float32
+
+    @property
+    def device(self) -> torch.device:
+        return self.prior.device
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        """Send an array to the device without waiting for the work queued there."""
+        host = torch.from_numpy(np.ascontiguousarray(array))
+        return host.pin_memory().to(self.device, non_blocking=True) if self.prior.is_cuda else host
+
+    @abstractmethod
+    def loss(self, inputs: Tensor, rows: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+        """Σ weight × -log p(target), over those `rows` of the flattened outputs that are scored."""
+
+    @abstractmethod
+    def rule(self) -> Rule:
+        """The rule that this network makes."""

@@ -1,0 +1,1 @@
+"""Looking at grids: as text, pictures and films, in the terminal and in a browser."""
