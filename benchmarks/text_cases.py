@@ -30,7 +30,7 @@ from shared.data.ngrams import NGrams
 from shared.reports import plots, report
 from shared.reports.display import Table
 from shared.runs.snapshot import Snapshot
-from troupe.alphabet import Alphabet
+from troupe.alphabet import fit_alphabet
 
 SIZES = 10**6, 10**8, "chars"
 
@@ -114,13 +114,13 @@ for kind in ("bpe", "chars", "bytes"):
 def letters(chars: int) -> Job:
     source = text(chars).read()
     theirs = peer(lambda: re.sub(r"[\W\d_]+", " ", source.lower()))
-    return Job(lambda: Alphabet.fit(source, "letters").encode(source), "one regular expression", theirs)
+    return Job(lambda: fit_alphabet(source, "letters").encode(source), "one regular expression", theirs)
 
 
 @case("Kneser-Ney, order 7", 200_000, 20_000_000, "chars")
 def baselines(chars: int) -> Job:
     source = text(chars).read()
-    alphabet, keys = Alphabet.fit(source, "letters"), np.random.default_rng(0).integers(2**40, size=chars)
+    alphabet, keys = fit_alphabet(source, "letters"), np.random.default_rng(0).integers(2**40, size=chars)
     ids = alphabet.encode(source).ids
     theirs = peer(lambda: np.sort(keys), 7)
     return Job(lambda: NGrams(ids, len(alphabet), 7).kneser_ney(ids[: chars // 20]), "a sort for each order", theirs)

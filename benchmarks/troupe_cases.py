@@ -1,4 +1,4 @@
-"""troupe's Python API, with the default cast. The usual limit is the actors' own dynamics, with no readout."""
+"""troupe's Python API, with the default actors. The usual limit is the actors' own dynamics, with no readout."""
 
 from collections.abc import Callable
 from functools import cache, partial
@@ -9,9 +9,8 @@ from scipy import linalg, sparse
 
 import troupe
 from troupe.dynamics import Actors
-from troupe.echo import LINKS, Echo
-from troupe.settings import Cast
-from troupe.streams import LANES, Stream
+from troupe.experiments.echo import LINKS, Echo
+from troupe.kernels.streams import LANES, Stream, Symbols
 
 
 @cache
@@ -20,7 +19,7 @@ def fitted() -> troupe.Troupe:
 
 
 def dynamics(chars: int) -> Callable[[], float]:
-    actors, symbols = Actors(Cast(), 0.9, np.random.default_rng(0)), np.ones((1000, LANES), np.uint8)
+    actors, symbols = Actors(), np.ones((1000, LANES), np.uint8)
     return peer(lambda: actors.advance(actors.start(), symbols), chars / symbols.size)
 
 
@@ -52,7 +51,7 @@ def writing(chars: int) -> Job:
 @case("troupe: save and load", 1000, 10_000, "actors")
 def saving(actors: int) -> Job:
     model, path = troupe.Troupe(actors=actors, epochs=1).fit(text(2000).read()), new_place()
-    stored = model.snapshot()
+    stored = model.fitted_.snapshot()
     theirs = peer(lambda: (stored.save(path), stored.load(path)))
     return Job(lambda: (model.save(path), troupe.Troupe.load(path)), "its arrays alone", theirs)
 
@@ -71,4 +70,5 @@ def echo(units: int) -> Job:
     stage.hear(stage.start(), ids[None, :LANES], np.ones((1, LANES), bool))  # compiles
     state = rng.random((units, LANES), np.float32)
     theirs = peer(lambda: np.tanh(links @ state + stage.inputs[:, ids[:LANES]]).T.copy(), 512 + 48)
-    return Job(lambda: sum(1 for _ in Stream(stage, ids, 512, 48).chunks()), "SciPy, 64 streams at once", theirs)
+    stream = Stream(stage, Symbols.of(ids), 512, 48)
+    return Job(lambda: sum(1 for _ in stream.chunks()), "SciPy, 64 streams at once", theirs)

@@ -17,7 +17,8 @@ from sklearn.linear_model import LogisticRegression
 from shared import corpus
 from shared.data.ngrams import bits_per_character
 from troupe import Sweep, Troupe
-from troupe.cells import Splits, TroupeCell
+from troupe.experiments.cells import Splits, TroupeCell
+from troupe.readouts.training import FIRST_PENALTY
 
 T = TypeVar("T")
 
@@ -49,10 +50,10 @@ def numpy_moods(ids: np.ndarray, s: Sweep, streams: int = 200) -> Callable[[], n
 
 def race(data: str = "sample", piece: int = 20_000) -> None:
     """The rival is timed on `piece` characters and scaled. Its L-BFGS runs to scikit-learn's default tolerance."""
-    s = Sweep(data=data)
+    s = Sweep(data=data, alphabet="letters")
     text = Splits.of(corpus.load(s), s)
     Troupe(readout="ridge", actors=10).fit("compile it " * 20), Troupe(actors=10).fit("compile it " * 20)
-    ours, (row, _) = timed(lambda: TroupeCell(0.9, 0).run(s, text))
+    ours, (row, *_) = timed(lambda: TroupeCell(0.9, 0).run(s, text))
     print(f"troupe: {ours:.1f} s; ridge {row['ridge']['val_bpc']:.3f}, logistic {row['logistic']['val_bpc']:.3f}")
 
     ids, scale = text.train.ids[: piece + 1], len(text.train.ids) / piece
@@ -63,7 +64,7 @@ def race(data: str = "sample", piece: int = 20_000) -> None:
     forms = {"one-hot moods, as the paper has them": hot}
     forms["sparse off-home moods, as troupe has them"] = sparse.csr_array(hot[:, np.arange(hot.shape[1]) % s.moods > 0])
     for name, x in forms.items():
-        model = LogisticRegression(C=1 / s.logistic_penalty, max_iter=1000)
+        model = LogisticRegression(C=1 / FIRST_PENALTY, max_iter=1000)
         logistic, _ = timed(lambda x=x, model=model: model.fit(x, ids[1:]))
         pairs = timed(lambda x=x: x.T @ x)[0] if sparse.issparse(x) else gram
         parts = [dynamics * scale, pairs * scale + solve, logistic * scale]
@@ -77,7 +78,7 @@ def agreement(data: str = "sample", chars: int = 100_000) -> None:
     """The logistic readout beside scikit-learn's converged fit on the same features."""
     source = corpus.load(Sweep(data=data, train_chars=chars))
     train, val = source.train.read(), source.val.head(chars).read()
-    troupe = Troupe().fit(train)
+    troupe = Troupe(logistic_penalty=FIRST_PENALTY).fit(train)
     y, wanted = (troupe.alphabet_.encode(text).ids for text in (train, val))
     exact = LogisticRegression(C=1 / troupe.logistic_penalty, max_iter=2000, tol=1e-6)
     theirs = exact.fit(troupe.transform(train).astype(float), y).predict_log_proba(troupe.transform(val))
@@ -92,7 +93,7 @@ def scaling(data: str = "sample") -> None:
     Troupe(actors=10).fit("compile it " * 20)
     for actors, chars in ((1000, 500_000), (1000, 2_000_000), (1000, 8_000_000), (4000, 500_000), (16_000, 500_000)):
         part = text[:chars]
-        took, _ = timed(lambda actors=actors, part=part: Troupe(actors=actors, epochs=2).fit(part))
+        took, _ = timed(lambda actors=actors, part=part: Troupe(actors=actors, epochs=2, logistic_penalty=30).fit(part))
         print(
             f"{actors:,} actors, {len(part):,} characters: {took:.1f} s, {took / actors / len(part) * 1e9:.2f} ns each"
         )

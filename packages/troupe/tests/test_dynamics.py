@@ -4,13 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from troupe import streams
-from troupe.determinism import measure, states
-from troupe.dynamics import Actors, annealed_spread
-from troupe.echo import Echo
-from troupe.features import off_home
-from troupe.settings import Cast
-from troupe.streams import LANES, Stream
+from shared.errors import UserError
+from troupe import Actors
+from troupe.experiments import derrida
+from troupe.experiments.crystal import determinism, states
+from troupe.experiments.echo import Echo
+from troupe.kernels import streams
+from troupe.kernels.matrix import feature_matrix
+from troupe.kernels.streams import LANES, Stream, Symbols
 
 TEXT = np.random.default_rng(0).integers(27, size=3000).astype(np.uint8)
 
@@ -38,13 +39,13 @@ def slow_step(actors, beta, keep_own, moods, symbol):
     st.integers(1, 9),
 )
 def test_lanes_equal_one_stream_at_a_time(size, moods, neighbours, beta, keep_own, stretch):
-    cast = Cast(actors=size, moods=moods, neighbours=neighbours, dial="keep-own" if keep_own else "typecast")
-    actors, ids, washout = Actors(cast, beta, np.random.default_rng(size)), TEXT[:101], 3
-    hearing = Cast(stretch=stretch, washout=washout)
+    actors = Actors(size, moods, neighbours, beta, "keep-own" if keep_own else "typecast", seed=size)
+    ids, washout = TEXT[:101], 3
+    stream = Stream(actors, Symbols.of(ids), stretch, washout)
     prints, found = states(actors, ids, stretch, washout, np.arange(len(ids)))
     assert ((prints[:, None] == prints) == (found[:, None] == found).all(2)).all()
     one_hot = (found[..., None] == np.arange(1, moods)).reshape(len(ids), -1)
-    assert (off_home([actors, actors], ids, hearing).toarray() == np.tile(one_hot, 2)).all()
+    assert (feature_matrix([stream, stream]).toarray() == np.tile(one_hot, 2)).all()
     for place in range(0, len(ids), 7):
         state = np.zeros(size, np.uint8)
         for at in range(place // stretch * stretch - washout, place + 1):
@@ -52,8 +53,20 @@ def test_lanes_equal_one_stream_at_a_time(size, moods, neighbours, beta, keep_ow
         assert found[place].tolist() == state.tolist()
 
 
+def test_step_is_the_rule():
+    actors = Actors(30, beta=0.5)
+    moods = actors.home()
+    for symbol in (3, 0, 300, 65_535):
+        wanted = slow_step(actors, 0.5, False, moods, symbol)
+        moods = actors.step(moods, symbol)
+        assert moods.tolist() == wanted.tolist()
+    for wrong in ((moods[1:], 0), (moods + 8, 0), (moods, -1)):
+        with pytest.raises(UserError):
+            actors.step(*wrong)
+
+
 def test_chunk_size_changes_nothing(monkeypatch):
-    actors = Actors(Cast(actors=50), 0.3, np.random.default_rng(0))
+    actors = Actors(50, beta=0.3)
     places = np.arange(len(TEXT))
     whole = states(actors, TEXT, 40, 5, places)
     monkeypatch.setattr(streams, "CHUNK_SAMPLES", 3 * LANES)
@@ -62,7 +75,7 @@ def test_chunk_size_changes_nothing(monkeypatch):
 
 def test_tables_are_uniform_and_independent():
     """Entries that differ in one input, or in the actor, fill the 8 × 8 table of pairs as chance would."""
-    actors, rng, beta = (Actors(Cast(actors=4000), 0.3, np.random.default_rng(0)), np.random.default_rng(1), 0.3)
+    actors, rng, beta = (Actors(4000, beta=0.3), np.random.default_rng(1), 0.3)
     start, symbols = (
         rng.integers(8, size=(2, 4000, LANES)).astype(np.uint8),
         rng.integers(27, size=(1, LANES)).astype(np.uint8),
@@ -91,9 +104,9 @@ def test_tables_are_uniform_and_independent():
     [("typecast", 0.3, 3.41), ("typecast", 0.9, 0.73), ("typecast", 0.95, 0.39), ("keep-own", 0.9, 1.54)],
 )
 def test_spread_is_the_papers(dial, beta, paper):
-    cast, rng = Cast(dial=dial), np.random.default_rng(0)
-    spread = Actors(cast, beta, rng).damage(TEXT, 48, 1, 256, rng)[0]
-    assert spread == pytest.approx(paper, abs=0.08) and spread == pytest.approx(annealed_spread(cast, beta), abs=0.05)
+    actors = Actors(beta=beta, dial=dial)
+    spread = derrida.spread(actors, TEXT, 48, np.random.default_rng(0))
+    assert spread == pytest.approx(paper, abs=0.08) and spread == pytest.approx(actors.annealed_spread(), abs=0.05)
 
 
 def test_echo_equals_its_equation():
@@ -101,7 +114,8 @@ def test_echo_equals_its_equation():
     matrix = np.zeros((70, 70))
     np.add.at(matrix, (np.arange(70)[:, None], echo.sources), echo.links)
     assert np.abs(np.linalg.eigvals(matrix)).max() == pytest.approx(0.9, rel=0.02)
-    found = np.vstack([chunk.rows.values.reshape(-1, 70) for chunk in Stream(echo, TEXT[:200], 200, 0).chunks()])
+    chunks = Stream(echo, Symbols.of(TEXT[:200]), 200, 0).chunks()
+    found = np.vstack([chunk.rows.values.reshape(-1, 70) for chunk in chunks])
     x = np.zeros(70)
     for symbol, state in zip([0, *TEXT], found, strict=False):
         x = 0.3 * x + 0.7 * np.tanh(matrix @ x + echo.inputs[:, symbol])
@@ -110,4 +124,4 @@ def test_echo_equals_its_equation():
 
 def test_determinism_counts_classes_of_two_or_more():
     classes, state = np.array([0, 0, 0, 1, 1, 2, 2, 3]), np.array([5, 5, 5, 5, 5, 6, 7, 8])
-    assert measure(classes, state) == {"by_class": 2 / 3, "by_sample": 5 / 7, "shared_states": 1}
+    assert determinism(classes, state) == {"by_class": 2 / 3, "by_sample": 5 / 7, "shared_states": 1}

@@ -3,17 +3,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
-from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from shared import corpus
 from shared.data.ngrams import bits_per_character
-from shared.errors import UserError
-from troupe import Troupe, ridge
-from troupe.alphabet import Alphabet
-from troupe.echo import Echo
-from troupe.gram import PairCounts
-from troupe.streams import Stream
+from troupe import Troupe
+from troupe.experiments.echo import Echo
+from troupe.kernels.gram import PairCounts
+from troupe.kernels.streams import Stream, Symbols
+from troupe.readouts import ridge
 
 TEXT = corpus.read("sample").head(30_000).read()
 TRAIN, VAL = TEXT[:20_000], TEXT[20_000:]
@@ -38,7 +36,7 @@ def test_pair_counts_carry_into_high_planes():
 
 @pytest.mark.parametrize("alphabet", ["letters", "chars"])
 def test_logistic_reaches_scikit_learns_fit(alphabet):
-    troupe = Troupe(actors=60, alphabet=alphabet).fit(TRAIN)
+    troupe = Troupe(actors=60, alphabet=alphabet, logistic_penalty=30).fit(TRAIN)
     train, val = (troupe.alphabet_.encode(text).ids for text in (TRAIN, VAL))
     exact = LogisticRegression(C=1 / troupe.logistic_penalty, max_iter=1000).fit(troupe.transform(TRAIN), train)
     known = np.flatnonzero(val < len(troupe.alphabet_.codes))
@@ -48,14 +46,14 @@ def test_logistic_reaches_scikit_learns_fit(alphabet):
 
 
 def test_ridge_equals_scikit_learns_on_both_kinds_of_stage():
-    troupe = Troupe(actors=90, readout="ridge").fit(TRAIN, VAL)
+    troupe = Troupe(actors=90, readout="ridge").fit(TRAIN, validation=VAL)
     ids, symbols = troupe.alphabet_.encode(TRAIN).ids, len(troupe.alphabet_)
-    echo = Stream(Echo(40, symbols, 0.9, 1.0, 1.0, np.random.default_rng(0)), ids, 512, 48)
+    echo = Stream(Echo(40, symbols, 0.9, 1.0, 1.0, np.random.default_rng(0)), Symbols.of(ids), 512, 48)
     dense = np.empty((len(ids), 40))
     for rows, places in echo.chunks():
         dense[places] = rows.values.reshape(-1, 40)
     for stream, x in (
-        (Stream(troupe.ensemble_.stages[0], ids, 512, 48), troupe.transform(TRAIN).toarray()),
+        (Stream(troupe.fitted_.model.companies[0], Symbols.of(ids), 512, 48), troupe.transform(TRAIN).toarray()),
         (echo, dense),
     ):
         found, exact = (
@@ -64,25 +62,3 @@ def test_ridge_equals_scikit_learns_on_both_kinds_of_stage():
         )
         np.testing.assert_allclose(found.matrix, exact.coef_.T, atol=1e-5)
         np.testing.assert_allclose(found.bias[: symbols - 1], exact.intercept_[:-1], atol=1e-5)
-
-
-def test_estimator_clones_saves_and_writes(tmp_path):
-    troupe = clone(Troupe(actors=100, companies=2, epochs=3)).set_params(moods=32).fit(TRAIN)
-    assert -3.5 < troupe.score(VAL) < 0
-    troupe.save(tmp_path / "t")
-    loaded = Troupe.load(tmp_path / "t")
-    assert loaded.score(VAL) == troupe.score(VAL) and loaded.get_params() == troupe.get_params()
-    written = loaded.write("Once, upon", 30, temperature=0)
-    assert written.startswith("once upon") and len(written) == 39
-    assert (troupe.predict_proba(written).argmax(1) == troupe.alphabet_.encode(written).ids)[9:].all()
-    with pytest.raises(UserError, match="'é' is not in"):
-        troupe.write("café")
-
-
-def test_alphabets():
-    french = Alphabet.fit("L'Été, déjà!", "letters")
-    assert french.decode(french.encode("Été 2020: déjà").ids.tolist()) == "été déjà"
-    chinese = "".join(map(chr, range(0x4E00, 0x5000)))
-    large = Alphabet.fit(chinese, "letters")
-    symbols = large.encode(chinese)
-    assert (symbols.characters, len(symbols.ids), large.decode(symbols.ids.tolist())) == (512, 1536, chinese)

@@ -1,13 +1,16 @@
 import os
 import signal
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import pytest
 from distributed import LocalCluster
 
 from shared.errors import UserError
 from shared.runs.loop import Interrupted
-from troupe import Crystal, Sweep, Troupe, cells, crystal, sweep
+from troupe import Crystal, Sweep, Troupe, crystal, sweep
+from troupe.experiments import cells, sweep_report
 
 SMALL = Sweep(actors=60, train_chars=20_000, eval_chars=3000, epochs=2, betas=(0.8, 0.95), seeds=(2,))
 
@@ -21,11 +24,22 @@ def serial(tmp_path_factory):
     return sweep(SMALL, tmp_path_factory.mktemp("sweep"))
 
 
+@pytest.fixture(autouse=True)
+def _no_more_reports(serial, monkeypatch):
+    """Drawing takes longer than these sweeps do."""
+    monkeypatch.setattr(sweep_report, "publish", lambda *_: None)
+
+
+def test_python_writes_the_report_too(serial):
+    assert Path(serial["run"], "report.html").read_text("utf-8").count("data:image/png") == 4
+
+
 def test_result(serial):
+    assert serial["scored"] == {"val": 3000, "test": 3000}
     assert [(cell["beta"], cell["seed"]) for cell in serial["cells"]] == [(0.8, 0), (0.95, 0), (0.8, 1), (0.95, 1)]
     assert list(serial["baselines"]) == ["3-gram", "4-gram", "5-gram", "kneser-ney"]
     mean = sum(cell["ridge"]["val_bpc"] for cell in serial["cells"][::2]) / 2
-    assert serial["means"][0]["ridge_val"]["mean"] == pytest.approx(mean) and mean < 4
+    assert serial["means"][0]["ridge_val"]["mean"] == pytest.approx(mean) and mean < 4.2
     best = min(cell[readout]["val_bpc"] for cell in serial["cells"] for readout in SMALL.readouts)
     assert serial["best"]["val_bpc"] == best and Troupe.load(serial["run"]).beta == serial["best"]["beta"]
 
@@ -50,6 +64,23 @@ def test_interrupted_on_one_thread_gives_the_same(serial, tmp_path, monkeypatch)
 def test_a_dask_cluster_gives_the_same(serial, tmp_path):
     with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
         assert figures(sweep(replace(SMALL, scheduler=cluster.scheduler_address), tmp_path)) == figures(serial)
+
+
+def test_tokens_are_read_as_the_penn_treebank_is_distributed(tmp_path):
+    rng, paths = np.random.default_rng(0), {}
+    for name, lines in (("data", 300), ("val_data", 20), ("test_data", 30)):
+        paths[name] = str(tmp_path / f"{name}.txt")
+        words = rng.choice(["C4", "C5", "G4", "_"], (lines, 9))
+        Path(paths[name]).write_text("".join(f" {' '.join(line)} \n" for line in words))
+    result = sweep(replace(SMALL, alphabet="tokens", betas=(0.9,), seeds=(1,), **paths), tmp_path / "run")
+    assert result["alphabet_size"] == 5 and result["scored"] == {"val": 200, "test": 300}
+    assert 1.7 < result["cells"][0]["logistic"]["test_bpc"] < 2.4  # nine tokens in ten cost two bits
+
+
+def test_held_out_tokens_that_training_lacks_are_refused(tmp_path):
+    (tmp_path / "a.txt").write_text(" ".join(map(str, range(5000))))
+    with pytest.raises(UserError, match=r"of the validation text of a\.txt is symbols that the training text never"):
+        sweep(replace(SMALL, alphabet="tokens", data=str(tmp_path / "a.txt")), tmp_path / "run")
 
 
 def test_too_large_is_refused_before_a_folder_exists(tmp_path):

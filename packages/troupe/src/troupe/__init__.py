@@ -1,7 +1,5 @@
 """A language model made of random look-up tables, with only its readout trained."""
 
-from shared.lazy import exports
+import lazy_loader
 
-__getattr__, __all__ = exports(
-    __name__, settings="PRESETS Sweep Crystal", model="Troupe", sweeping="sweep", determinism="crystal"
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,57 +6,81 @@ from typing import Annotated
 import tyro
 
 from shared import cli, corpus
+from shared.data.account import Account
+from shared.data.fields import Columns
+from shared.errors import require
 from shared.reports import display
-from shared.runs.files import write_json
-from shared.runs.folder import fresh_folder
 from troupe.settings import COMMAND, PRESETS, Crystal
 
-Run = Annotated[Path, tyro.conf.Positional, tyro.conf.arg(metavar="RUN", help="A sweep's folder, or a saved troupe.")]
+Run = Annotated[
+    Path, tyro.conf.Positional, tyro.conf.arg(metavar="RUN", help="Use this saved troupe, or this sweep's best.")
+]
 
 
 @cli.command
 def sweep() -> None:
     """Sweep the dial: the Derrida spread and each readout's bits per character, beside n-gram baselines."""
     launch = cli.launch(COMMAND, PRESETS, sweep.__doc__)
-    from troupe import figures, sweeping
+    from troupe.experiments.sweep import sweep as run_sweep
 
-    result = sweeping.sweep(launch.settings, launch.out, launch.resume)
-    figures.publish_sweep(result)
-    if result["best"]:
-        display.say(f"Next: {display.command('troupe-write', result['run'])} --prompt TEXT")
+    run_sweep(launch.settings, launch.out, launch.resume, quiet=False)
 
 
 @cli.command
 def crystal() -> None:
-    def main(settings: Crystal, out: Path | None = None) -> None:
-        """Measure how far the last few characters determine a troupe's state."""
-        from troupe import determinism, figures
-
-        with fresh_folder("troupe-crystal", out) as folder:
-            result = determinism.crystal(settings)
-            write_json(folder / "result.json", result)
-            figures.plot_crystal(result, folder / "fig3.png")
-        figures.crystal_table(result).show()
-        display.say(f"\nSaved in {folder}")
-
-    cli.call(main)
+    cli.call(_crystal)
 
 
 @cli.command
 def write() -> None:
-    def main(
-        run: Run, prompt: str = "", length: int = 400, temperature: float = 0.8, seed: int = 0,
-        score: str | None = None, column: str | None = None, encoding: str = "utf-8",
-    ) -> None:  # fmt: skip
-        """Continue a prompt with a fitted troupe or, with --score FILE, give a file's bits per character."""
-        from troupe.model import Troupe
+    cli.call(_write)
 
-        troupe = Troupe.load(run)
-        if score:
-            display.say(
-                f"{troupe.bits_per_character(corpus.read(score, column, encoding).read()):.3f} bits per character"
-            )
-        else:
-            display.say(troupe.write(prompt, length, temperature, seed))
 
-    cli.call(main)
+def _crystal(settings: Crystal, out: Path | None = None) -> None:
+    """Measure how far the last few characters determine a troupe's state.
+
+    Args:
+        out: Write to this new folder; by default runs/troupe-crystal-<timestamp>.
+    """
+    from troupe.experiments.crystal import crystal
+
+    crystal(settings, out, quiet=False)
+
+
+def _write(
+    run: Run,
+    prompt: str = "",
+    length: int = 400,
+    temperature: float = 0.8,
+    seed: int = 0,
+    score: str | None = None,
+    column: Columns = None,
+    encoding: str = "utf-8",
+) -> None:
+    """Continue a prompt with a fitted troupe or, with --score, give a file's bits per character.
+
+    Args:
+        prompt: The troupe hears this first, and goes on from it.
+        length: Write this many characters or tokens.
+        temperature: Divide the logits by this. At 0 the likeliest symbol is always taken.
+        seed: Each seed gives another text.
+        score: Score this file or folder, or - for standard input, instead of writing.
+        column: Take the scored text from this field of each record.
+        encoding: Read the scored file in this encoding.
+    """
+    from troupe import writing
+    from troupe.alphabet import Integers
+    from troupe.fitted import Fitted
+
+    fitted = Fitted.load(run)
+    require(not isinstance(fitted.alphabet, Integers), f"{run} was fitted to bytes or integers: use it from Python")
+    if score:
+        account = Account()
+        bits = fitted.bits_per_character(corpus.read(score, column, encoding, account).read(), score)
+        for sentence in account.sentences():
+            display.note(sentence)
+        display.say(f"{bits:.3f} bits per {'token' if fitted.settings.alphabet == 'tokens' else 'character'}")
+        return
+    for piece in writing.write(fitted, prompt, length, temperature, seed):
+        display.say(piece, end="")
+    display.say()

@@ -1,30 +1,40 @@
 """Every setting of troupe, and its experiments as named values of them."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Literal, get_args
 
 from shared.corpus import CorpusSettings
 from shared.errors import require, require_positive, require_range
 
 COMMAND = "troupe-sweep"
-Readout = Literal["ridge", "logistic"]
+LARGEST_SEED = 2**32 - 1
+
+ReadoutName = Literal["ridge", "logistic"]
+AlphabetName = Literal["chars", "letters", "bytes", "tokens"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cast:
-    """Who is on stage, and how they hear the text."""
+class DynamicsSettings:
+    """How a troupe is drawn, and how it hears a text."""
+
+    TOPICS: ClassVar[dict[str, str]] = {"troupe": "actors moods neighbours dial", "hearing": "alphabet stretch washout"}
 
     actors: int = 1000
+    """The troupe has this many actors."""
     moods: int = 8
+    """Each actor is in one of this many moods."""
     neighbours: int = 3
+    """Each actor watches this many others."""
     dial: str = "typecast"
-    """The mood that a rule favours: under typecast the actor's home, under keep-own the one that it is in."""
-    alphabet: Literal["letters", "chars", "bytes"] = "letters"
-    """letters is the text's own lower-cased letters and the space. Over 255 symbols become bytes."""
+    """A table favours its actor's home mood under typecast, and the mood that it is in under keep-own."""
+    alphabet: AlphabetName = "chars"
+    """Under chars every character is a symbol, or every byte if there are over 255 characters. Under letters, text
+    is lower-cased and any run of other characters is one space. Under tokens, spaces separate the symbols and a
+    line end is one more."""
     stretch: int = 512
     """The text is heard in stretches of this many symbols, each from a fresh start."""
     washout: int = 48
-    """Symbols heard before a stretch, to forget that start."""
+    """This many symbols are heard before a stretch, to forget that start."""
 
     def __post_init__(self) -> None:
         require_range(self, "actors", 2, 1_000_000)
@@ -32,62 +42,103 @@ class Cast:
         require_range(self, "neighbours", 0, min(16, self.actors - 1))
         require_range(self, "stretch", 1, 1 << 20)
         require_range(self, "washout", 0, 1 << 16)
-        require(self.alphabet in ("letters", "chars", "bytes"), "--alphabet must be letters, chars or bytes")
+        names = get_args(AlphabetName)
+        require(self.alphabet in names, f"--alphabet must be one of {', '.join(names)}, not {self.alphabet}")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe(Cast):
-    """A cast, and how its readouts are fitted."""
+class FitSettings(DynamicsSettings):
+    """A troupe, and how its readouts are fitted."""
 
-    ridge_penalty: float = 30.0
-    """scikit-learn's alpha."""
-    logistic_penalty: float = 30.0
-    """scikit-learn's 1 / C."""
-    epochs: int | None = None
-    """Passes of the logistic fit. By default, enough to see 8 million symbols."""
-    learning_rate: float = 1.0
+    TOPICS: ClassVar[dict[str, str]] = {
+        "troupe": "companies",
+        "readout": "ridge_penalty logistic_penalty epochs learning_rate",
+    }
+
     companies: int = 1
-    """Split the actors into this many troupes, fit each on its own, and average their logits."""
+    """Split the actors into this many separate troupes, fit each on its own, and average their logits."""
+    ridge_penalty: float = 30.0
+    """The ridge readout has this L2 penalty, which is scikit-learn's alpha."""
+    logistic_penalty: float | None = None
+    """The logistic readout has this L2 penalty, which is scikit-learn's 1 / C. By default it starts at 30, and is
+    raised if the validation text shows overfitting."""
+    epochs: int | None = None
+    """The logistic fit makes this many passes. By default it makes enough to see 8 million symbols."""
+    learning_rate: float = 1.0
+    """The logistic fit's steps are multiplied by this."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_positive(self, "ridge_penalty learning_rate")
         require_range(self, "logistic_penalty", 0)
         require_range(self, "epochs companies", 1)
-        size, left = divmod(self.actors, self.companies)
-        require(
-            not left and size > self.neighbours, "--companies must divide --actors into groups larger than --neighbours"
-        )
+        divides = self.actors % self.companies == 0 and self.company_size > self.neighbours
+        require(divides, "--companies must divide --actors into groups larger than --neighbours")
+
+    @property
+    def company_size(self) -> int:
+        return self.actors // self.companies
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sweep(Recipe, CorpusSettings):
-    betas: tuple[float, ...] = (0.3, 0.8, 0.85, 0.9, 0.95)
-    """The dial: the chance that a rule's entry is the favoured mood."""
-    readouts: tuple[Readout, ...] = ("ridge", "logistic")
+class TroupeSettings(FitSettings):
+    """All that defines one fitted troupe, apart from its text."""
+
+    beta: float = 0.9
+    readout: ReadoutName = "logistic"
     seed: int = 0
-    seeds: tuple[int, ...] = (1,)
-    """One number is how many seeds to run, from --seed up. Several are the seeds themselves."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_range(self, "beta", 0, 1)
+        require_range(self, "seed", 0, LARGEST_SEED)
+        require(self.readout in get_args(ReadoutName), f"readout must be ridge or logistic, not {self.readout}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweep(FitSettings, CorpusSettings):
+    """The settings of `troupe-sweep`: one troupe is fitted for each β and seed."""
+
+    TOPICS: ClassVar[dict[str, str]] = {
+        "text": "eval_chars",
+        "sweep": "betas readouts seed seeds scheduler tensorboard",
+        "echo state networks": "echo_units echo_radii echo_leak echo_input echo_rate",
+    }
+
     eval_chars: int = 1_000_000
     """Score at most this many characters of the validation text, and of the test text."""
+    betas: tuple[float, ...] = (0.3, 0.8, 0.85, 0.9, 0.95)
+    """Set the dial to each of these. It is the chance that an entry of a table is the favoured mood."""
+    readouts: tuple[ReadoutName, ...] = ("ridge", "logistic")
+    """Fit these readouts to each troupe."""
+    seed: int = 0
+    """The first troupe is drawn from this seed."""
+    seeds: tuple[int, ...] = (1,)
+    """One number is how many seeds to run, from --seed up. Several are the seeds themselves."""
     echo_units: tuple[int, ...] = ()
     """Also run tanh echo state networks of these sizes."""
     echo_radii: tuple[float, ...] = (0.95,)
-    """Their spectral radii."""
+    """Run each echo state network at these spectral radii."""
     echo_leak: float = 1.0
+    """Each step replaces this share of an echo state network's state."""
     echo_input: float = 2.0
-    """The largest input weight."""
+    """An echo state network's input weights lie within this distance of zero."""
     echo_rate: float = 4.0
-    """Their --learning-rate. Dense states are slower to fit."""
+    """Echo state networks use this --learning-rate, since dense states are slower to fit."""
     scheduler: str | None = None
-    """The address of a Dask scheduler to run the cells on. Needs the dask extra."""
+    """Run the cells on the Dask scheduler at this address. It needs the dask extra."""
+    tensorboard: bool = False
+    """Also write TensorBoard event files, in the run's tensorboard folder."""
 
     def __post_init__(self) -> None:
-        Recipe.__post_init__(self)
+        FitSettings.__post_init__(self)
         CorpusSettings.__post_init__(self)
         require_range(self, "betas", 0, 1)
-        require_range(self, "seed", 0, 2**32 - 1)
-        require_range(self, "seeds", *((1, 10_000) if len(self.seeds) == 1 else (0, 2**32 - 1)))
+        require_range(self, "seed", 0, LARGEST_SEED)
+        if len(self.seeds) == 1:
+            require_range(self, "seeds", 1, 10_000)
+        else:
+            require_range(self, "seeds", 0, LARGEST_SEED)
         require_range(self, "eval_chars", 100)
         require_range(self, "echo_units", 16, 1_000_000)
         require_range(self, "echo_radii echo_input echo_rate", 0.001, 100)
@@ -97,7 +148,14 @@ class Sweep(Recipe, CorpusSettings):
 
     @property
     def all_seeds(self) -> list[int]:
-        return list(range(self.seed, self.seed + self.seeds[0]) if len(self.seeds) == 1 else self.seeds)
+        if len(self.seeds) == 1:
+            return list(range(self.seed, self.seed + self.seeds[0]))
+        return list(self.seeds)
+
+    def troupe(self, beta: float, readout: ReadoutName, seed: int) -> TroupeSettings:
+        """Return the settings of one of this sweep's troupes."""
+        common: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(FitSettings)}
+        return TroupeSettings(beta=beta, readout=readout, seed=seed, **common)
 
 
 MAY_CHANGE = "betas seeds echo_units echo_radii scheduler data val_data test_data".split()
@@ -121,19 +179,25 @@ PRESETS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Crystal(Cast, CorpusSettings):
+class Crystal(DynamicsSettings, CorpusSettings):
+    """The settings of `troupe-crystal`."""
+
+    TOPICS: ClassVar[dict[str, str]] = {"crystal": "betas samples depth seed"}
+
     betas: tuple[float, ...] = Sweep.betas
+    """Set the dial to each of these. It is the chance that an entry of a table is the favoured mood."""
     samples: int = 115_200
-    """States to compare, from the start of the training text."""
+    """Compare this many states, from the start of the training text."""
     depth: int = 12
-    """The longest suffix to group them by."""
+    """Group the states by suffixes of up to this many symbols."""
     seed: int = 0
+    """The troupe is drawn from this seed."""
 
     def __post_init__(self) -> None:
-        Cast.__post_init__(self)
+        DynamicsSettings.__post_init__(self)
         CorpusSettings.__post_init__(self)
         require(self.betas, "--betas needs a value")
         require_range(self, "betas", 0, 1)
         require_range(self, "samples", 100)
         require_range(self, "depth", 1, 64)
-        require_range(self, "seed", 0, 2**32 - 1)
+        require_range(self, "seed", 0, LARGEST_SEED)

@@ -9,21 +9,28 @@ from typing import Any
 
 import numpy as np
 
-from troupe.simd import kernel, load, nonzero_bits, store, zeros
+from troupe.kernels.compiling import kernel
+from troupe.kernels.simd import load, nonzero_bits, store, zeros
 
-WORDS, COLUMNS, GROUP = 8, 512, 16
+WORDS = 8
+COLUMNS = 64 * WORDS
+"""One vector of WORDS 64-bit words has a bit for each feature of a block of COLUMNS."""
+GROUP = 16
+"""Samples are added this many at a time, so that the lowest four planes can stay in registers."""
+FEWEST_PLANES = 13
+"""A carry always runs through this many planes, which is a loop that the processor can predict."""
 
 
 @kernel
 def _add_three(a: Any, b: Any, c: Any) -> tuple[Any, Any]:
-    """Bit by bit, the sum and the carry."""
+    """Return the sum and the carry, bit by bit."""
     odd = a ^ b
     return odd ^ c, (a & b) | (odd & c)
 
 
 @kernel
 def _add_four(ones: Any, twos: Any, bits: np.ndarray, base: int, samples: np.ndarray, k: int) -> tuple[Any, Any, Any]:
-    """Add samples k to k + 3 to the lowest two planes; returns those and the carry."""
+    """Add samples k to k + 3 to the lowest two planes, and return those and the carry."""
     at = np.uint64(k)
     a, b = load(bits, base + samples[at], WORDS), load(bits, base + samples[at + np.uint64(1)], WORDS)
     c, d = (load(bits, base + samples[at + np.uint64(2)], WORDS), load(bits, base + samples[at + np.uint64(3)], WORDS))
@@ -36,12 +43,14 @@ def _add_four(ones: Any, twos: Any, bits: np.ndarray, base: int, samples: np.nda
 @kernel
 def _arrange(starts: np.ndarray, features: np.ndarray, size: int, bits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Set bits [blocks, samples + 1, WORDS], and list each feature's samples, padded with the empty last one."""
-    count, ends = len(starts) - 1, np.zeros(size + 1, np.int64)
+    count = len(starts) - 1
+    ends = np.zeros(size + 1, np.int64)
     for feature in features:
         ends[feature + 1] += 1
     for feature in range(size):
         ends[feature + 1] = ends[feature] + (ends[feature + 1] + GROUP - 1) // GROUP * GROUP
-    samples, cursors = np.full(ends[-1], count * WORDS, np.uint32), ends.astype(np.uint32)
+    samples = np.full(ends[-1], count * WORDS, np.uint32)
+    cursors = ends.astype(np.uint32)
     for i in range(count):
         for k in range(starts[i], starts[i + 1]):
             feature = features[np.uint64(k)]
@@ -53,6 +62,7 @@ def _arrange(starts: np.ndarray, features: np.ndarray, size: int, bits: np.ndarr
 
 @kernel
 def _count(planes: np.ndarray, bits: np.ndarray, ends: np.ndarray, samples: np.ndarray) -> None:
+    """Add to each feature's planes [blocks, features, depth, WORDS] the bits of the samples in which it is on."""
     blocks, size, depth, _ = planes.shape
     for block in range(blocks):
         base = block * bits.shape[1] * WORDS
@@ -69,7 +79,7 @@ def _count(planes: np.ndarray, bits: np.ndarray, ends: np.ndarray, samples: np.n
                 fours, second = _add_three(fours, a, b)
                 eights, carry = _add_three(eights, first, second)
                 plane = 4
-                while plane < 13 or nonzero_bits(carry):  # a fixed run first, which the processor predicts
+                while plane < FEWEST_PLANES or nonzero_bits(carry):
                     old = load(planes, at + plane * WORDS, WORDS)
                     store(planes, at + plane * WORDS, old ^ carry)
                     carry, plane = old & carry, plane + 1
@@ -81,6 +91,7 @@ def _count(planes: np.ndarray, bits: np.ndarray, ends: np.ndarray, samples: np.n
 
 @kernel
 def _unpack(planes: np.ndarray, gram: np.ndarray) -> None:
+    """Turn bit planes back into numbers."""
     counts = np.zeros(COLUMNS, np.uint64)
     for block in range(len(planes)):
         for feature in range(block * COLUMNS, len(gram)):
@@ -95,13 +106,16 @@ def _unpack(planes: np.ndarray, gram: np.ndarray) -> None:
 
 
 class PairCounts:
-    """For `size` features, over at most `samples` samples."""
+    """Counts the pairs among `size` features, over at most `samples` samples."""
 
     def __init__(self, size: int, samples: int) -> None:
         self.size = size
-        self.planes = zeros((-(-size // COLUMNS), size, max(13, samples.bit_length()), WORDS), np.uint64)
+        blocks = -(-size // COLUMNS)
+        depth = max(FEWEST_PLANES, samples.bit_length())
+        self.planes = zeros((blocks, size, depth, WORDS), np.uint64)
 
     def add(self, starts: np.ndarray, features: np.ndarray) -> None:
+        """Count some more samples, given as in `Rows`."""
         bits = zeros((len(self.planes), len(starts), WORDS), np.uint64)
         _count(self.planes, bits, *_arrange(starts, features, self.size, bits))
 

@@ -1,0 +1,9 @@
+from .dynamics import Actors as Actors
+from .estimator import Troupe as Troupe
+from .experiments.crystal import crystal as crystal
+from .experiments.results import CrystalResult as CrystalResult
+from .experiments.results import SweepResult as SweepResult
+from .experiments.sweep import sweep as sweep
+from .settings import PRESETS as PRESETS
+from .settings import Crystal as Crystal
+from .settings import Sweep as Sweep
