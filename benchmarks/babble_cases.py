@@ -8,9 +8,10 @@ import numpy as np
 from measure import Job, case, new_place, peer, place, products
 
 import babbling_baby
-from babbling_baby.backend import STREAMS, mx, spread
 from babbling_baby.game import Game
-from babbling_baby.words import Lexicon
+from babbling_baby.pupil.backend import bounded_cache, mx
+from babbling_baby.pupil.network import Network
+from babbling_baby.worlds.words.world import Words
 
 DEFAULT = babbling_baby.Settings(curriculum=False)
 
@@ -24,25 +25,34 @@ def speaker() -> babbling_baby.Speaker:
 
 def at_matrix_rate(work: object, passes: float) -> Job:
     """The limit is the blocks' products for this many forward passes of one byte, on all of MLX's streams."""
-    weights, matrix = sum(w.size for name, w in speaker().weights.items() if "." in name), mx.ones((1024, 1024))
+    backend = speaker().network.backend
+    weights = sum(weight.size for name, weight in speaker().network.weights.items() if "." in name)
+    matrix = mx.ones((1024, 1024))
 
     def on_every_stream(_: object) -> None:
-        mx.eval(spread(lambda _: matrix @ matrix, STREAMS))
+        backend.evaluate(backend.map(lambda _: matrix @ matrix, backend.streams))
 
-    return Job(work, "the matrix rate", products(2 * weights * passes / len(STREAMS), matrix, on_every_stream))
+    return Job(work, "the matrix rate", products(2 * weights * passes / len(backend.streams), matrix, on_every_stream))
 
 
 def said_bytes() -> float:
     return float(np.mean([len(emission) for emission in speaker().emissions(500)]))
 
 
-def playing(s: babbling_baby.Settings) -> Job:
+def playing(settings: babbling_baby.Settings) -> Job:
     """A turn needs three passes over the teacher's word and one over the pupil's. Hits and Muon are on top."""
-    weights = {name: mx.repeat(array, s.population, 0) for name, array in speaker().weights.items()}
-    game, steps = Game(s, speaker().lexicon, weights, None, None), itertools.count()
-    game.step(next(steps), 0.1)
-    each = 3 * (speaker().lexicon.lengths[0] + 1) + said_bytes()
-    return at_matrix_rate(lambda: game.step(next(steps), 0.1), s.batch * s.population * each)
+    weights = {name: array.repeat(settings.population, 0) for name, array in speaker().network.arrays().items()}
+    world = Words(settings)
+    game = Game(settings, world, Network.of(weights, settings))
+    steps = itertools.count()
+
+    def step() -> None:
+        with bounded_cache():
+            game.step(next(steps), 0.1)
+
+    step()
+    each = 3 * (world.lexicon.lengths[0] + 1) + said_bytes()
+    return at_matrix_rate(step, settings.batch * settings.population * each)
 
 
 @case("babble: a step", 768, 7680, "turns")
@@ -62,19 +72,18 @@ def saying(count: int) -> Job:
 
 @case("babble: read a list, hold some out", 10_000, 1_000_000, "words")
 def word_list(count: int) -> Job:
-    english, path = Lexicon.of(DEFAULT).words, new_place()
+    english, path = Words(DEFAULT).lexicon.words, new_place()
     path.write_text("\n".join(itertools.islice((a + word for a in "abcdefghijk" for word in english), count)))
 
     def ours() -> None:
-        lexicon = Lexicon.of(replace(DEFAULT, words=str(path)))
-        lexicon.levels(lexicon.held_out(0.1))
+        Words(replace(DEFAULT, words=str(path), hold_out=0.1))
 
     return Job(ours, "a set of its words", peer(lambda: set(path.read_text().split())))
 
 
 @case("babble: in_wordnet", 1000, 96_715, "words")
 def verifying(count: int) -> Job:
-    lexicon = Lexicon.of(DEFAULT)
+    lexicon = Words(DEFAULT).lexicon
     words = lexicon.words[:count]
     theirs = peer(lambda: [word.lower() in lexicon.listed for word in words])
     return Job(lambda: [babbling_baby.in_wordnet(word) for word in words], "one set lookup each", theirs)

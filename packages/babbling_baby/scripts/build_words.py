@@ -12,18 +12,18 @@ from pathlib import Path
 
 from spellchecker import SpellChecker
 
-from babbling_baby import verifier
+from babbling_baby.worlds.words import wordnet
 
 
 def save(name: str, value: object) -> None:
-    (verifier.DATA / f"{name}.json.xz").write_bytes(lzma.compress(json.dumps(value).encode()))
+    (wordnet.DATA / f"{name}.json.xz").write_bytes(lzma.compress(json.dumps(value).encode()))
 
 
-def main(wordnet: Path) -> None:
+def main(folder: Path) -> None:
     parts = {}
-    for part in verifier.ENDINGS:
-        entries = [line.split()[0] for line in (wordnet / f"index.{part}").open() if not line.startswith(" ")]
-        irregular = {form: bases for form, *bases in map(str.split, (wordnet / f"{part}.exc").open())}
+    for part in wordnet.ENDINGS:
+        entries = [line.split()[0] for line in (folder / f"index.{part}").open() if not line.startswith(" ")]
+        irregular = {form: bases for form, *bases in map(str.split, (folder / f"{part}.exc").open())}
         lemmas = set(entries)
         parts[part] = {
             "lemmas": sorted(filter(str.isalpha, lemmas)),
@@ -31,7 +31,7 @@ def main(wordnet: Path) -> None:
         }
     save("wordnet", parts)
     loose = sorted(SpellChecker().word_frequency.keys())
-    strict = [word for word in loose if verifier.in_wordnet(word)]
+    strict = [word for word in loose if wordnet.in_wordnet(word)]
     save("strict", strict)
     save("loose-extra", sorted(set(loose) - set(strict)))
     print(f"{len(strict):,} of {len(loose):,} words pass the verifier")

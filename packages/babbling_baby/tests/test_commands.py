@@ -4,6 +4,8 @@ import json
 
 import numpy as np
 
+from shared.reports.display import CONTROLS
+
 
 def result(folder):
     return json.loads((folder / "result.json").read_text("utf-8"))
@@ -17,9 +19,7 @@ def test_babble(sh, tmp_path):
         (tmp_path / "r" / name).exists() for name in ("trace.jsonl", "levels.jsonl", "trace.png", "population.png")
     )
     said = sh("babble-say r --count 50")
-    assert (
-        said.stdout.count("\n") == 50 and said.stdout.replace("\n", "").isprintable() and "percent_dict" in said.stderr
-    )
+    assert len(said.stdout.splitlines()) == 50 and not CONTROLS.search(said.stdout) and "percent_dict" in said.stderr
     sh("babble --resume r --steps 40")
     assert result(tmp_path / "r")["turns"] == 40 * 16
     sh("babble-journey r r --out journey")

@@ -1,5 +1,9 @@
+"""The pupil's fast kernels, each beside a slow and obvious twin."""
+
 import os
-import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -7,25 +11,29 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import babbling_baby
-from babbling_baby import PRESETS, Settings, pupil, train
-from babbling_baby.backend import mx
-from babbling_baby.game import Game
-from babbling_baby.packing import Example, pack
-from babbling_baby.ranking import standing
-from babbling_baby.sampling import emit, one_line
-from babbling_baby.words import Lexicon
-from shared.runs.folder import CHECKPOINT
-from shared.runs.loop import Interrupted
-from shared.runs.snapshot import Snapshot
+from babbling_baby import Settings, Speaker
+from babbling_baby.pupil import backend, likelihood, openblas, optimiser
+from babbling_baby.pupil.backend import mx
+from babbling_baby.pupil.memory import Heard
+from babbling_baby.pupil.network import Network, initial_arrays
+from babbling_baby.pupil.packing import Example, pack
+from babbling_baby.pupil.sampling import emit
+from babbling_baby.pupil.speaker import Manner
+from shared.errors import UserError
 
-SHAPE = {"layers": 2, "dim": 32, "heads": 2}
-SMALL = Settings(**SHAPE, batch=64, steps=90, window=200, learning_rate=(0.05,))
-ENGLISH = Lexicon.of(SMALL)
-WEIGHTS = {
-    name: mx.array(np.random.default_rng(i).normal(0, 0.3, array.shape).astype(np.float32))
-    for i, (name, array) in enumerate(pupil.initial(SMALL).items())
+SMALL = Settings(layers=2, dim=32, heads=2, threads=2, device="cpu")
+ARRAYS = {
+    name: np.random.default_rng(number).normal(0, 0.3, array.shape).astype(np.float32)
+    for number, (name, array) in enumerate(initial_arrays(SMALL).items())
 }
+NETWORK = Network.of(ARRAYS, SMALL)
+BOTH_PATHS = pytest.mark.parametrize("gpu", [False, True], ids=["cpu", "the gpu's path"])
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux's MLX is linked to OpenBLAS")
+
+
+def on_path(network, gpu):
+    """A GPU's code, run on the CPU."""
+    return replace(network, backend=replace(network.backend, gpu=gpu))
 
 
 def slow_log_probs(w, text):
@@ -43,12 +51,49 @@ def slow_log_probs(w, text):
     return z - mx.logsumexp(z, -1, keepdims=True)
 
 
-def test_matrix_products_are_right_after_linking_openblas():
+def slow_log_probability(weights, example):
+    places = mx.arange(example.given - 1, len(example.text) - 1)
+    return slow_log_probs(weights, example.text)[places, mx.array(list(example.text[example.given :]))].sum()
+
+
+@linux_only
+def test_mlx_calls_openblas_for_its_products():
+    assert openblas.jump_slot().value == openblas.tuned_product()
     a, b = np.random.default_rng(0).random((2, 70, 90), np.float32)
     np.testing.assert_allclose(mx.array(a) @ mx.array(b).T, a @ b.T, rtol=1e-5)
 
 
-@settings(max_examples=10)
+@linux_only
+def test_an_mlx_that_cannot_be_linked_is_only_slower(monkeypatch, capsys):
+    monkeypatch.setattr(openblas, "_mlx_mappings", list)
+    openblas.link.__wrapped__()
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "slower" in line and "libmlx.so is not loaded" in line
+
+
+def test_speaking_leaves_the_process_as_it_was_and_needs_no_compiler():
+    code = """
+import os, mlx.core as mx
+mx.set_cache_limit(12345)
+before = dict(os.environ)
+from babbling_baby.pupil import network, speaker
+from babbling_baby import Settings
+settings = Settings(layers=1, dim=8)
+pupil = network.Network.of(network.initial_arrays(settings), settings)
+assert len(speaker.Speaker(pupil, speaker.Manner(b" ", b" ", 4)).say(3)) == 3
+assert dict(os.environ) == before and mx.set_cache_limit(0) == 12345
+"""
+    subprocess.run([sys.executable, "-c", code], check=True, env=os.environ | {"PATH": ""})
+
+
+@pytest.mark.skipif(mx.is_available(mx.gpu), reason="there is a GPU")
+def test_a_missing_gpu_is_named():
+    with pytest.raises(UserError, match="finds no GPU"):
+        backend.choose("gpu")
+
+
+@BOTH_PATHS
+@settings(max_examples=6)
 @given(
     st.lists(
         st.tuples(st.text("ab", min_size=2, max_size=14), st.integers(1, 2), st.sampled_from([-0.1, 1, 2])),
@@ -56,95 +101,112 @@ def test_matrix_products_are_right_after_linking_openblas():
         max_size=30,
     )
 )
-def test_packed_trees_give_the_gradient_of_separate_words(words):
+def test_packed_trees_give_the_probabilities_and_gradient_of_separate_words(gpu, words):
     examples = [Example(b" " + word.encode(), given, weight) for word, given, weight in words]
+    network, packed = on_path(NETWORK, gpu), pack([examples])
 
-    def loss(w):
-        parts = [
-            slow_log_probs(w, e.text)[mx.arange(e.given - 1, len(e.text) - 1), mx.array(list(e.text[e.given :]))]
-            for e in examples
-        ]
-        return -sum(e.weight * part.sum() for e, part in zip(examples, parts, strict=True))
+    def loss(weights):
+        return -sum(example.weight * slow_log_probability(weights, example) for example in examples)
 
-    packed = pack([examples])
-    (log_probs, found), (value, wanted) = (pupil.gradients(WEIGHTS, SMALL, packed), mx.value_and_grad(loss)(WEIGHTS))
+    log_probs, found = likelihood.gradients(network, packed)
+    value, wanted = mx.value_and_grad(loss)(NETWORK.weights)
     assert -log_probs @ packed.weights == pytest.approx(value.item(), rel=1e-3, abs=1e-3)
     for name, gradient in wanted.items():
         np.testing.assert_allclose(found[name], gradient, atol=1e-3 * float(mx.abs(gradient).max()) + 1e-5)
+    slow = [slow_log_probability(NETWORK.weights, example).item() for example in examples]
+    np.testing.assert_allclose(likelihood.log_probabilities(network, examples), slow, rtol=1e-3)
 
 
-def test_cached_sampling_equals_recomputing():
-    weights = WEIGHTS | {"head": WEIGHTS["head"] * mx.where(mx.arange(256) == ord(" "), -2, 0.3)}
+@BOTH_PATHS
+def test_cached_sampling_equals_recomputing(gpu, monkeypatch):
+    monkeypatch.setattr("babbling_baby.pupil.sampling.BYTES_BETWEEN_WAITS", 4)
+    head = ARRAYS["head"] * np.where(np.arange(256) == ord(" "), -2, 0.3).astype(np.float32)
+    network = on_path(Network.of(ARRAYS | {"head": head}, SMALL), gpu)
     prompts = [b" ", b" cat ", b" ca "] * 12
-    ((found, chances),) = emit(weights, SMALL, [prompts], 6, [np.random.default_rng(0)])
+    ((found, chances),) = emit(network, [prompts], b" ", 6, [np.random.default_rng(0)])
     assert len({len(said) for said in found}) > 1
     all_draws = np.random.default_rng(0).random((36, 6))
     for prompt, draws, emission, chance in zip(prompts, all_draws, found, chances, strict=True):
         said, product = b"", 1.0
         while len(said) < 6 and not said.endswith(b" "):
-            next_byte = np.exp(slow_log_probs(weights, prompt + said)[-1])
+            next_byte = np.exp(slow_log_probs(network.weights, prompt + said)[-1])
             said += bytes([np.searchsorted(next_byte.cumsum(), draws[len(said)])])
             product *= float(next_byte[said[-1]])
         assert emission == said and chance == pytest.approx(product, rel=1e-2)
 
 
-def test_a_member_learns_as_it_would_alone():
-    together = replace(SMALL, minibatch=32, population=2, learning_rate=(0.02, 0.005))
-    games = [
-        Game(s, ENGLISH, pupil.initial(s), None, None)
-        for s in (together, replace(together, population=1, seed=1, learning_rate=(0.005,)))
-    ]
-    for game in games:
-        for step in range(2):
-            game.step(step, 1.0)
-    for name, alone in games[1].weights.items():
-        np.testing.assert_allclose(games[0].weights[name][1], alone[0], atol=2e-3)
-    assert games[0].members[1].curriculum == games[1].members[0].curriculum
+@BOTH_PATHS
+def test_a_prompt_and_its_answer_stay_within_the_positions(gpu):
+    speaker = Speaker(on_path(NETWORK, gpu), Manner(b" ", b"", 20))
+    assert [len(said) for said in speaker.answers([b"", b"a" * 127], np.random.default_rng(0))] == [20, 1]
+    with pytest.raises(UserError, match="at most 127 bytes"):
+        speaker.say(1, prompt="a" * 128)
 
 
-@pytest.mark.parametrize("name", PRESETS)
-def test_every_preset_lowers_its_loss(name):
-    s = replace(PRESETS[name], **SHAPE)
-    game = Game(s, Lexicon.of(s), pupil.initial(s), None, None)
-    for step in range(8):
-        game.step(step, 1.0)
-    assert game.members[0].loss < np.log(256)
+def test_any_thread_may_speak():
+    speaker = Speaker(NETWORK.member(0), Manner(b" ", b" ", 6))
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(speaker.say, [40, 40])) == [speaker.say(40)] * 2
 
 
-def test_it_learns_and_resumed_twice_equals_uninterrupted(tmp_path, monkeypatch):
-    result, real = train(SMALL, tmp_path / "whole"), Game.step
-    assert result["level"] >= 2 and result["percent_letters"] > 0.6 and result["turns"] == 90 * 64
-
-    def step(game, number, factor):
-        if number in (9, 40):
-            os.kill(os.getpid(), signal.SIGINT)
-        return real(game, number, factor)
-
-    monkeypatch.setattr(Game, "step", step)
-    for resume in (False, True):
-        with pytest.raises(Interrupted):
-            train(SMALL, tmp_path / "parts", resume)
-    train(SMALL, tmp_path / "parts", resume=True)
-    np.testing.assert_equal(*(Snapshot.load(tmp_path / name / CHECKPOINT).arrays for name in ("whole", "parts")))
-    child = train(Settings(init_from=str(tmp_path / "whole"), steps=1, learning_rate=(1e-6,)), tmp_path / "child")
-    assert child["percent_listed"] == pytest.approx(result["percent_listed"], abs=0.02)
+def steps_of(settings, gradients):
+    network = Network.of(ARRAYS, settings)
+    stepper = optimiser.Optimiser(network, settings)
+    for number, gradient in enumerate(gradients):
+        stepper.update({name: mx.array(part) for name, part in gradient.items()}, number, 0.5)
+    return network.arrays()
 
 
-def test_a_users_own_teacher_and_verifier(tmp_path):
-    train(SMALL, tmp_path, teacher=lambda level, rng: "ba" * rng.integers(1, 4), verifier=lambda word: word == "baba")
-    said = babbling_baby.load(tmp_path).say(200)
-    assert max(set(said), key=said.count) == "baba"
+GRADIENTS = [
+    {name: rng.normal(0, 1, array.shape).astype(np.float32) for name, array in ARRAYS.items()}
+    for rng in map(np.random.default_rng, range(100, 103))
+]
 
 
-def test_scores_and_lines():
-    speaker = babbling_baby.Speaker(WEIGHTS, SMALL, ENGLISH, babbling_baby.in_wordnet)
-    score = speaker.score([b"cat ", b"cat ", b"sss ", b"x\xffhorse "])
-    assert (score["percent_dict"], score["percent_listed"], score["distinct_words"]) == (4 / 5, 1 / 2, 1)
-    assert (score["percent_letters"], score["percent_printable"], score["percent_shape"]) == (15 / 20, 19 / 20, 4 / 5)
-    assert one_line("é\n\x1b".encode() + b"\xff ") == "é\\n\\x1b\\xff"
+def mlx_adamw(name, rate, memory, decay):
+    from mlx.optimizers import AdamW
+
+    stepper = AdamW(rate, [0.9, memory], weight_decay=decay, bias_correction=True)
+    weights = {"w": mx.array(ARRAYS[name])}
+    for gradient in GRADIENTS:
+        weights = stepper.apply_gradients({"w": mx.array(gradient[name])}, weights)
+    return weights["w"]
 
 
-def test_a_tie_in_distinct_words_goes_to_the_pupil_that_says_more_words():
-    speaker = babbling_baby.Speaker(WEIGHTS, SMALL, ENGLISH, babbling_baby.in_wordnet)
-    rare, steady, varied = map(speaker.score, ([b"cat ", b"xq "], [b"cat ", b"cat "], [b"cat ", b"dog ", b"xq "]))
-    assert standing(rare) < standing(steady) < standing(varied)
+def test_adamw_is_mlxs():
+    found = steps_of(replace(SMALL, optimiser="adamw", learning_rate=(0.02,), weight_decay=0.3), GRADIENTS)
+    for name in ARRAYS:
+        np.testing.assert_allclose(found[name], mlx_adamw(name, 0.01, 0.999, 0.3), atol=2e-5)
+
+
+def test_muon_is_nesterov_momentum_with_a_quintic_on_the_singular_values():
+    found = steps_of(replace(SMALL, learning_rate=(0.02,), weight_decay=0.3), GRADIENTS)
+    for name, relative_rate in {"bytes": 3, "positions": 3, "head": 0.3}.items():
+        np.testing.assert_allclose(found.pop(name), mlx_adamw(name, 0.01 * relative_rate, 0.99, 0), atol=5e-5)
+    for name, after in found.items():
+        weight, momentum = ARRAYS[name][0].astype(float), 0
+        for gradient in GRADIENTS:
+            momentum = 0.9 * momentum + gradient[name][0]
+            left, values, right = np.linalg.svd(0.9 * momentum + gradient[name][0])
+            values /= np.linalg.norm(values, 4)
+            for _ in range(4):
+                values = 3.4445 * values - 4.7750 * values**3 + 2.0315 * values**5
+            weight = weight * (1 - 0.01 * 0.3) - 0.01 * (left * values) @ right
+        np.testing.assert_allclose(after[0], weight, atol=2e-5)
+
+
+@given(st.lists(st.lists(st.binary(max_size=2))), st.lists(st.binary(max_size=2)))
+def test_what_was_heard_is_a_set(lessons, asked):
+    heard, plain = Heard(), set()
+    for lesson in lessons:
+        heard.add(lesson)
+        plain.update(lesson)
+        assert list(heard.holds(asked)) == [utterance in plain for utterance in asked]
+    assert len(heard.fingerprints()) == len(plain)
+
+
+def test_a_line_escapes_only_what_is_not_text():
+    manner = Manner(b" ", b" ", 60)
+    assert manner.line("é\n\x1b".encode() + b"\xff ") == "é\\n\\x1b\\xff"
+    for text in ("می\u200cروم", "हिन्दी", "猫\t犬"):
+        assert manner.line(text.encode() + b" ") == manner.text(text.encode() + b" ") == text

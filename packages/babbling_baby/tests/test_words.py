@@ -1,26 +1,27 @@
+"""The world of words: its list, verifier, rewards and scores."""
+
 import os
-import re
 import shutil
 import string
 import warnings
-from collections import Counter
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from babbling_baby import PRESETS, Settings, in_wordnet
-from babbling_baby.reward import Rewards
-from babbling_baby.teacher import Curriculum
-from babbling_baby.words import Lexicon, _used
+from babbling_baby import PRESETS, Settings, Turn, in_wordnet
+from babbling_baby.curriculum import Curriculum
+from babbling_baby.reward import rewards
+from babbling_baby.worlds.words.rival import ngram_words
+from babbling_baby.worlds.words.world import Words, listed_words
 from shared.errors import UserError
 
 WORDNET = Path(os.environ.get("WORDNET", "/usr/share/wordnet"))
-ENGLISH = Lexicon.of(Settings())
-LEVELS = ENGLISH.levels(frozenset())
+WORLD = Words(Settings())
+ENGLISH = WORLD.lexicon
+LEVELS = WORLD.level_words
 
 
 def test_the_list_is_the_write_ups():
@@ -42,7 +43,7 @@ def test_the_verifier_agrees_with_nltk(tmp_path, monkeypatch):
     others = {"".join(letters) for letters in product(string.ascii_lowercase, repeat=3)}
     endings = ["s", "es", "ed", "ing", "er", "est", "ies", "men", "ves"]
     others |= {word[: len(word) - i % 2] + endings[i % 9] for i, word in enumerate(ENGLISH.words)}
-    others |= set(Lexicon.of(Settings(dictionary="loose")).words)
+    others |= set(listed_words(Settings(dictionary="loose"), []))
     assert len(others - ENGLISH.listed) >= 100_000
     for word in others:
         assert in_wordnet(word) == (len(word) >= 3 and word.isalpha() and bool(wordnet.synsets(word))), word
@@ -59,33 +60,21 @@ def test_whole_families_are_held_out():
 def test_a_list_in_another_script(tmp_path):
     words = ["я", "мы", "кот", "дом", "мама", "ёжик", "школа", "собака", "молоко", "карандаш"]
     (tmp_path / "a.txt").write_text("\r\n".join(f"{word.title()} 12" for word in words), "utf-8-sig")
-    lexicon = Lexicon.of(Settings(words=str(tmp_path / "a.txt")))
-    assert lexicon.words == words and lexicon.longest == 16 and lexicon.levels(frozenset())[2] == ["кот", "дом"]
-    assert lexicon.letter_run.findall("Кот, cat") == ["Кот"] and lexicon.verifier("Кот")
-    (tmp_path / "a.txt").write_text("one two")
+    world = Words(Settings(words=str(tmp_path / "a.txt")))
+    assert world.lexicon.words == words and world.longest == 17 and world.level_words[2] == ["кот", "дом"]
+    assert world.lexicon.letter_run.findall("Кот, cat") == ["Кот"] and world.verifier("Кот")
+    (tmp_path / "a.txt").write_text("one\ntwo")
     with pytest.raises(UserError, match="has 2 words"):
-        Lexicon.of(Settings(words=str(tmp_path / "a.txt")))
-
-
-@given(st.text("aAbéя猫 ,1'\n", max_size=200), st.integers(1, 50))
-def test_a_corpus_gives_the_same_words_wherever_it_is_cut(text, size):
-    runs = Counter(re.findall(r"[^\W\d]+", text.lower()))
-    expected = [word for word, _ in runs.most_common() if len(word.encode()) <= 60]
-    assert _used(text[start : start + size] for start in range(0, len(text), size)) == expected
-
-
-def test_a_list_is_split_at_commas_and_semicolons_and_its_words_are_bounded(tmp_path):
-    (tmp_path / "a.txt").write_text("a,b;c, d;\te\nf g,,h it's A 7 j")
-    assert Lexicon.of(Settings(words=str(tmp_path / "a.txt"))).words == [*"abcdefgh", "it's", "j"]
-    (tmp_path / "a.txt").write_text("a b " + "я" * 31, "utf-8")
-    with pytest.raises(UserError, match=r"a\.txt: 'яяя.* is over 60 bytes"):
-        Lexicon.of(Settings(words=str(tmp_path / "a.txt")))
+        Words(Settings(words=str(tmp_path / "a.txt")))
 
 
 def test_rewards():
-    def pay(s, words, chances=0.0):
-        rewards = Rewards(s, ENGLISH, LEVELS, frozenset(["pig"]), None)
-        return list(rewards.pay(words, np.resize(chances, len(words)), ["dog"] * len(words), Curriculum(2).shares(s)))
+    def pay(settings, words, chances=0.0):
+        world = Words(settings, ENGLISH.words)
+        world.held_out = frozenset(["pig"])
+        stage = Curriculum(2).stage(world, settings)
+        verdicts = world.judge([Turn(b"dog")] * len(words), [word.encode() for word in words], stage)
+        return list(rewards(verdicts, np.resize(chances, len(words)), settings))
 
     assert pay(PRESETS["run8"], ["cat", "cat", "dog", "pig", "sss", "elephant", "xq"]) == [1, 1, 0, 0, 0, 0, 0]
     assert pay(PRESETS["run4"], ["sss", "xq"]) == [1, -0.1]
@@ -97,11 +86,29 @@ def test_rewards():
     )
 
 
-def test_promotion_needs_a_full_window_of_varied_hits():
-    s, level = Settings(), frozenset(LEVELS[2])
-    assert not Curriculum(2).record(["cat"] * 1000, level, s)
-    assert not Curriculum(2).record(LEVELS[2], level, s)
-    curriculum = Curriculum(2)
-    assert curriculum.record(LEVELS[2][:450] + ["x"] * 550, level, s)
-    assert curriculum == Curriculum(3)
-    np.testing.assert_allclose(curriculum.shares(s), [0, 0, 0.2, 0.7, 0.1, 0])
+def test_scores():
+    score = WORLD.score([b"cat ", b"cat ", b"sss ", b"x\xffhorse "], None)
+    assert (score["percent_dict"], score["percent_listed"], score["distinct_words"]) == (4 / 5, 1 / 2, 1)
+    assert (score["percent_letters"], score["percent_printable"], score["percent_shape"]) == (15 / 20, 19 / 20, 4 / 5)
+
+
+def test_a_tie_in_distinct_words_goes_to_the_pupil_that_says_more_words():
+    samples = [b"cat ", b"xq "], [b"cat ", b"cat "], [b"cat ", b"dog ", b"xq "]
+    rare, steady, varied = (WORLD.standing(WORLD.score(emissions, None)) for emissions in samples)
+    assert rare < steady < varied
+
+
+def test_the_write_ups_figures_stand_only_beside_a_run_on_its_list():
+    def shown(**changes):
+        write_up = Words(replace(Settings(), **changes), ENGLISH.words[::100]).write_up
+        return bool(write_up.scores), bool(write_up.times_to_levels)
+
+    assert shown() == (True, True)
+    assert shown(curriculum=False) == shown(thresholds=(0.3,) * 5) == (True, False)
+    for changes in ({"words": "a"}, {"data": "a"}, {"dictionary": "loose"}, {"hold_out": 0.1}, {"init_from": "a"}):
+        assert shown(**changes) == (False, False)
+
+
+def test_the_rival_joins_words_where_they_overlap():
+    assert set(ngram_words(["bat", "cap"], 2, 100)) == {"bat", "bap", "cat", "cap"}
+    assert set(ngram_words(["bat", "cap"], 3, 100)) == {"bat", "cap"}

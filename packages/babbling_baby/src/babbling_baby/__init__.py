@@ -1,7 +1,5 @@
-"""A random byte transformer that learns words from a dictionary teacher and a WordNet verifier."""
+"""A byte transformer with random weights that learns to speak from a teacher and a verifier."""
 
-from shared.lazy import exports
+import lazy_loader
 
-__getattr__, __all__ = exports(
-    __name__, settings="PRESETS Settings", training="train", speaker="Speaker load", verifier="in_wordnet"
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,7 +1,7 @@
 """The commands: thin shells over the Python API."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import tyro
 
@@ -11,48 +11,70 @@ from shared.errors import require
 from shared.reports import display
 from shared.runs.folder import fresh_folder
 
-Run = Annotated[Path, tyro.conf.Positional, tyro.conf.arg(metavar="RUN", help="A folder made by babble.")]
-Runs = Annotated[
-    tuple[Path, ...], tyro.conf.Positional, tyro.conf.arg(metavar="RUN...", help="Folders made by babble.")
-]
+MOST_EMISSIONS = 10_000_000
 
 
 @cli.command
 def babble() -> None:
-    """Teach words to a pupil with random weights."""
+    """Teach a pupil with random weights to speak."""
     launch = cli.launch(COMMAND, PRESETS, babble.__doc__)
-    from babbling_baby import figures, training
+    from babbling_baby.training.run import train
 
-    result = training.train(launch.settings, launch.out, launch.resume)
-    figures.publish(result)
+    result = train(launch.settings, launch.out, launch.resume, show=True)
     display.say(f"Next, listen to it: {display.command('babble-say', result['run'])}")
 
 
 @cli.command
 def say() -> None:
-    def main(run: Run, count: int = 40, seed: int = 0, member: int | None = None) -> None:
-        """Print fresh emissions, one a line. Their scores go to standard error."""
-        require(1 <= count <= 10**7 and seed >= 0, "--count must be between 1 and 10,000,000, and --seed at least 0")
-        from babbling_baby.sampling import one_line
-        from babbling_baby.speaker import load
+    cli.call(_say)
 
-        speaker = load(run, member)
-        emissions = speaker.emissions(count, seed)
-        print(*map(one_line, emissions), sep="\n", flush=True)
-        display.note("  ".join(f"{name} {round(value, 3)}" for name, value in speaker.score(emissions).items()))
 
-    cli.call(main)
+def _say(
+    run: Annotated[Path, tyro.conf.Positional, tyro.conf.arg(metavar="RUN")],
+    count: int = 40,
+    prompt: str = "",
+    seed: int = 0,
+    member: int | None = None,
+    device: Literal["auto", "cpu", "gpu"] = "auto",
+) -> None:
+    """Print fresh emissions, one a line. Their scores go to standard error.
+
+    Args:
+        run: This is a folder made by babble, or a pupil.npz.
+        count: Print this many emissions.
+        prompt: Start each emission with this text, and let the pupil say the rest.
+        seed: Another seed gives other emissions.
+        member: Listen to this member of a population, in place of the best.
+        device: Run on this device. By default it is the GPU, if MLX finds one.
+    """
+    require(1 <= count <= MOST_EMISSIONS, f"--count must be between 1 and {MOST_EMISSIONS:,}")
+    require(seed >= 0, "--seed must be at least 0")
+    from babbling_baby.training.storage import load
+
+    speaker = load(run, member, device)
+    emissions = speaker.emissions(count, seed, prompt.encode(errors="surrogateescape"))
+    display.say("\n".join(map(speaker.manner.line, emissions)))
+    if scores := speaker.score(emissions):
+        display.note("  ".join(f"{name} {round(value, 3)}" for name, value in scores.items()))
 
 
 @cli.command
 def journey() -> None:
-    def main(runs: Runs, out: Path | None = None) -> None:
-        """Compare runs in one figure."""
-        from babbling_baby import figures
+    cli.call(_journey)
 
-        require(runs, "name at least one run")
-        with fresh_folder("babble-journey", out) as folder:
-            figures.journey([run.expanduser() for run in runs], folder / "journey.png").show()
-        display.say(f"\nSaved in {folder / 'journey.png'}")
 
-    cli.call(main)
+def _journey(
+    runs: Annotated[tuple[Path, ...], tyro.conf.Positional, tyro.conf.arg(metavar="RUN...")], out: Path | None = None
+) -> None:
+    """Compare runs in one figure.
+
+    Args:
+        runs: These are folders made by babble.
+        out: Write the figure to this new folder; by default runs/babble-journey-<timestamp>.
+    """
+    from babbling_baby.training import report
+
+    require(runs, "name at least one run")
+    with fresh_folder("babble-journey", out) as folder:
+        report.journey([run.expanduser() for run in runs], folder / "journey.png").show()
+    display.say(f"\nSaved in {folder / 'journey.png'}")

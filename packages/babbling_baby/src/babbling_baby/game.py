@@ -1,29 +1,36 @@
-"""The game. In a turn the teacher says a word, the pupil says one, and the verifier pays for it.
+"""The game. In a turn the teacher says something, the pupil says something, and the world's verdict pays for it.
 
-One step plays a batch of turns and descends, a minibatch at a time, on both losses at once: imitation, which
-is the cross-entropy of the teacher's bytes, and REINFORCE, which is that of the pupil's own times its reward.
+With t the teacher's utterance, e the pupil's emission and r its reward, the pupil descends on
+
+    loss = − Σ log p(t)  −  Σ r × log p(e)
+             imitation       REINFORCE
+
+where p is its own probability of those bytes after their prompt. The game knows no world by name.
 """
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from babbling_baby import optimiser, pupil
-from babbling_baby.backend import mx
-from babbling_baby.packing import Example, pack
-from babbling_baby.reward import Rewards
-from babbling_baby.sampling import emit, word
-from babbling_baby.settings import LEVELS, Settings
-from babbling_baby.speaker import Speaker, prompt
-from babbling_baby.teacher import Curriculum, Teacher, dictionary_teacher
-from babbling_baby.verifier import Verifier
-from babbling_baby.words import Lexicon
+from babbling_baby.curriculum import MISS, Curriculum
+from babbling_baby.pupil import likelihood
+from babbling_baby.pupil.backend import mx
+from babbling_baby.pupil.memory import Heard
+from babbling_baby.pupil.network import Network
+from babbling_baby.pupil.optimiser import Optimiser
+from babbling_baby.pupil.packing import Example, pack
+from babbling_baby.pupil.sampling import Said, emit
+from babbling_baby.pupil.speaker import Speaker
+from babbling_baby.reward import rewards
+from babbling_baby.settings import Settings
+from babbling_baby.worlds.base import Turn, Verdict, World, cue
+from shared.errors import require
 from shared.runs.snapshot import Snapshot
 
 LOSS_MEMORY = 1000
-"""The loss is averaged over about this many turns."""
+"""The reported loss is averaged over about this many turns."""
 
 
 @dataclass
@@ -32,70 +39,131 @@ class Member:
 
     curriculum: Curriculum
     last_word: str = ""
+    """The teacher's last utterance."""
     loss: float | None = None
+    """The recent imitation loss, in nats a byte."""
     found: set[str] = field(default_factory=set)
+    """The words of all its correct emissions."""
+
+
+class Play(NamedTuple):
+    """One member's turns in a step, with what it said in each and the verdict on that."""
+
+    turns: list[Turn]
+    said: Said
+    verdicts: list[Verdict]
+
+
+class News(NamedTuple):
+    """What came of a step for one member."""
+
+    promoted: bool
+    new_words: list[str]
 
 
 class Game:
-    def __init__(
-        self, s: Settings, lexicon: Lexicon, weights: pupil.Weights, teacher: Teacher | None, verifier: Verifier | None
-    ) -> None:
-        self.s, self.weights, self.moments = s, weights, optimiser.initial(weights, s)
-        self.held_out = lexicon.held_out(s.hold_out)
-        levels = lexicon.levels(self.held_out)
-        self.teacher = teacher or dictionary_teacher(levels)
-        self.rewards = Rewards(s, lexicon, levels, self.held_out, verifier)
-        self.speaker = Speaker(weights, s, lexicon, verifier or lexicon.verifier)
-        self.members = [Member(Curriculum(0 if s.curriculum else LEVELS - 1)) for _ in range(s.population)]
+    def __init__(self, settings: Settings, world: World, network: Network) -> None:
+        needed = world.levels - 1
+        require(len(settings.thresholds) >= needed, f"--thresholds needs {needed} values for {world.levels} levels")
+        self.settings = settings
+        self.world = world
+        self.manner = world.manner()
+        self.network = network
+        self.optimiser = Optimiser(network, settings)
+        first_level = 0 if settings.curriculum else world.levels - 1
+        self.members = [Member(Curriculum(first_level)) for _ in range(settings.population)]
+        self.heard = [Heard() for _ in self.members]
 
-    def step(self, step: int, rate_factor: float) -> list[int]:
-        """Play a batch of turns. Returns the members that were promoted."""
-        s, end = self.s, b" " if self.s.delimiter else b""
-        rngs = [np.random.default_rng([s.seed + number, step, 1]) for number in range(s.population)]
-        shares = [member.curriculum.shares(s) for member in self.members]
-        taught = [
-            [self.teacher(int(level), rng) for level in rng.choice(LEVELS, s.batch, p=share)]
-            for rng, share in zip(rngs, shares, strict=True)
-        ]
-        prompts = [[prompt(s, heard.encode()) for heard in words] for words in taught]
-        emissions = emit(self.weights, s, prompts, self.speaker.longest, rngs)
+    def step(self, step: int, rate_factor: float) -> list[News]:
+        """Every member plays a batch of turns, and learns from them. `rate_factor` scales the learning rate."""
+        numbers = range(len(self.members))
+        rngs = [np.random.default_rng([self.settings.seed + number, step, 1]) for number in numbers]
 
-        turns, promoted = [], []
-        for number, (member, (spoken, chances)) in enumerate(zip(self.members, emissions, strict=True)):
-            words, before = taught[number], [prompt(s, member.last_word.encode()), *prompts[number]]
-            said = [word(emission) if emission.endswith(end) else "" for emission in spoken]
-            rewards = self.rewards.pay(said, chances, words if s.context else [""] * s.batch, shares[number])
-            imitation = [Example(p + w.encode() + end, len(p), 1, True) for p, w in zip(before, words, strict=False)]
-            own = [Example(p + e, len(p), r) for p, e, r in zip(prompts[number], spoken, rewards, strict=True)]
-            turns.append((imitation, own))
-            member.last_word = words[-1]
-            member.found.update(w.lower() for w in set(said) if self.speaker.verifier(w))
-            if member.curriculum.record(said, self.rewards.levels[member.curriculum.focus], s):
-                promoted.append(number)
+        lessons = [self._teach(number, rngs[number]) for number in numbers]
+        answers = self._speak([[cue(turn) for turn in turns] for turns in lessons], rngs)
+        plays = [self._judge(number, lessons[number], answers[number]) for number in numbers]
+        self._learn([[self._imitation(play), self._reinforcement(play)] for play in plays], step, rate_factor)
+        return [self._take_stock(number, plays[number]) for number in numbers]
 
-        updates = -(-s.batch // s.minibatch)
-        for part in range(updates):
-            examples = [[e for side in both for e in side[part::updates] if e.weight] for both in turns]
-            self._learn(examples, step * updates + part, rate_factor, min(1, s.batch / updates / LOSS_MEMORY))
-        return promoted
+    def _teach(self, number: int, rng: np.random.Generator) -> list[Turn]:
+        """The teacher draws each turn's level from around the member's focus, and says something of that level."""
+        member = self.members[number]
+        stage = member.curriculum.stage(self.world, self.settings)
+        levels = rng.choice(self.world.levels, self.settings.batch, p=stage.shares)
+        turns = self.world.lesson(levels, rng, member.last_word.encode())
+        size = max(len(max(turn.prompt, cue(turn), key=len) + turn.utterance + self.manner.end) for turn in turns)
+        require(size <= self.network.positions, f"the teacher's turn has {size} bytes: raise --positions")
+        return turns
 
-    def _learn(self, examples: list[list[Example]], update: int, rate_factor: float, share_of_loss: float) -> None:
-        packed = pack(examples)
-        log_probs, gradients = pupil.gradients(self.weights, self.s, packed)
-        optimiser.update(self.weights, self.moments, gradients, self.s, update, rate_factor)
-        for number, member in enumerate(self.members):
-            loss = -float(log_probs[packed.taught & (packed.scored[0] == number)].mean())
-            member.loss = loss if member.loss is None else member.loss + (loss - member.loss) * share_of_loss
+    def _speak(self, prompts: list[list[bytes]], rngs: list[np.random.Generator]) -> list[Said]:
+        """Each member samples an emission after each of its prompts, all in one batch."""
+        started = [[self.manner.start + prompt for prompt in row] for row in prompts]
+        return emit(self.network, started, self.manner.end, self.manner.longest, rngs)
+
+    def _judge(self, number: int, turns: list[Turn], said: Said) -> Play:
+        stage = self.members[number].curriculum.stage(self.world, self.settings)
+        contents = [self.manner.content(emission) for emission in said.emissions]
+        return Play(turns, said, self.world.judge(turns, contents, stage))
+
+    def _imitation(self, play: Play) -> list[Example]:
+        """The first term of the loss: the teacher's utterances, each with a weight of 1."""
+        end = self.manner.end
+        return [self._example(turn.prompt, turn.utterance + end, 1, taught=True) for turn in play.turns]
+
+    def _reinforcement(self, play: Play) -> list[Example]:
+        """The second term: the pupil's own emissions, each with its reward as its weight."""
+        earned = rewards(play.verdicts, play.said.chances, self.settings)
+        own = zip(play.turns, play.said.emissions, earned, strict=True)
+        return [self._example(cue(turn), emission, reward) for turn, emission, reward in own]
+
+    def _example(self, prompt: bytes, said: bytes, weight: float, taught: bool = False) -> Example:
+        before = self.manner.start + prompt
+        return Example(before + said, len(before), weight, taught)
+
+    def _learn(self, terms_of_members: list[list[list[Example]]], step: int, rate_factor: float) -> None:
+        """Descend on the loss a minibatch at a time. Each minibatch takes an equal share of every term."""
+        updates = -(-self.settings.batch // self.settings.minibatch)
+        newness = min(1, self.settings.batch / updates / LOSS_MEMORY)
+        for update in range(updates):
+            minibatches = []
+            for terms in terms_of_members:
+                minibatches.append([example for term in terms for example in term[update::updates] if example.weight])
+            packed = pack(minibatches)
+            log_probabilities, gradients = likelihood.gradients(self.network, packed)
+            self.optimiser.update(gradients, step * updates + update, rate_factor)
+
+            for number, member in enumerate(self.members):
+                loss = -float(log_probabilities[packed.taught & (packed.scored[0] == number)].mean())
+                member.loss = loss if member.loss is None else member.loss + (loss - member.loss) * newness
+
+    def _take_stock(self, number: int, play: Play) -> News:
+        """Note what the member heard and said, and promote it if it has mastered its focus level."""
+        member = self.members[number]
+        member.last_word = play.turns[-1].utterance.decode(errors="replace")
+        self.heard[number].add(turn.utterance for turn in play.turns)
+
+        words, outcomes = set(), []
+        for emission, verdict in zip(play.said.emissions, play.verdicts, strict=True):
+            if verdict.correct:
+                words.update(self.world.words(emission.removesuffix(self.manner.end)))
+            if verdict.success is not None:
+                outcomes.append(self.manner.text(emission) if verdict.success else MISS)
+        new_words = sorted(words - member.found)
+        member.found.update(new_words)
+        return News(member.curriculum.record(outcomes, self.world, self.settings), new_words)
+
+    def speaker(self, number: int) -> Speaker:
+        """One member as it is now."""
+        return Speaker(self.network.member(number), self.manner, self.heard[number], self.world.score)
 
     def snapshot(self) -> Snapshot:
-        arrays = {f"weights/{name}": np.asarray(array) for name, array in self.weights.items()}
-        arrays |= {f"optimiser/{name}": np.asarray(array) for name, array in self.moments.items()}
-        members: Any = msgspec.to_builtins(self.members, order="deterministic")
-        return Snapshot(
-            arrays | {"words": np.frombuffer(self.speaker.lexicon.as_bytes, np.uint8)}, {"members": members}
-        )
+        arrays = {f"weights/{name}": array for name, array in self.network.arrays().items()}
+        arrays |= {f"optimiser/{name}": np.asarray(array) for name, array in self.optimiser.moments.items()}
+        arrays |= {f"heard/{number}": heard.fingerprints() for number, heard in enumerate(self.heard)}
+        return Snapshot(arrays, {"members": msgspec.to_builtins(self.members, order="deterministic")})
 
     def restore(self, saved: Snapshot) -> None:
-        for arrays, prefix in ((self.weights, "weights/"), (self.moments, "optimiser/")):
+        for arrays, prefix in ((self.network.weights, "weights/"), (self.optimiser.moments, "optimiser/")):
             arrays.update({name: mx.array(saved.arrays[prefix + name]) for name in arrays})
         self.members = msgspec.convert(saved.state["members"], list[Member])
+        self.heard = [Heard(saved.arrays.get(f"heard/{number}")) for number in range(len(self.members))]

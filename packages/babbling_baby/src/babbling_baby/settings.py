@@ -1,57 +1,82 @@
 """Every setting of babbling_baby, and the write-up's eight runs as named values of them."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import tyro
 
+from shared.data.fields import Columns
+from shared.data.settings import CorpusSettings
 from shared.errors import require, require_positive, require_range
 
 COMMAND = "babble"
 LEVELS = 6
-LONGEST_WORD = 60
-"""In bytes."""
+"""The write-up's curriculum has this many."""
+CORPUS_CHARS = 20_000_000
+"""A teacher reads at most this much of --data."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """The settings of a run. Each is also a flag of `babble`."""
+
     seconds: Annotated[float, tyro.conf.Positional, tyro.conf.arg(metavar="SECONDS")] = 100
-    """Train for this long."""
+    """Train for this many seconds."""
     log_interval: Annotated[float, tyro.conf.Positional, tyro.conf.arg(metavar="LOG_INTERVAL")] = 5
-    """Seconds between rows of the trace."""
+    """Add a row to the trace after every so many seconds."""
     steps: int | None = None
     """Train for this many steps, in place of SECONDS. Such a run is repeatable."""
     seed: int = 0
+    """All of the run's randomness comes from this number."""
+    device: Literal["auto", "cpu", "gpu"] = "auto"
+    """Run on this device. By default it is the GPU, if MLX finds one."""
+    threads: int | None = None
+    """Use this many threads of a CPU. By default there is one for each core, up to eight."""
+    tensorboard: bool = False
+    """Also write TensorBoard event files, in the run's tensorboard folder."""
 
+    world: Annotated[str, tyro.conf.arg(metavar="{words}")] = "words"
+    """Play in this world."""
     words: str | None = None
-    """A word list of your own, as teacher and verifier."""
+    """Teach and verify the words of this file, in place of the English dictionary."""
+    entries: Literal["auto", "lines", "words"] = "auto"
+    """Take each line of --words as one entry, spaces and all, or take each word as one. By default the file decides."""
     data: str | None = None
-    """Take the words of a corpus's training split, up to 20M characters: sample, text8, tinystories or a path."""
-    column: str | None = None
+    """Teach from a corpus's training split, up to 20M characters: sample, text8, tinystories or a path."""
+    column: Columns = None
+    """Read this field of a table or of JSON rows."""
     encoding: str = "utf-8"
+    """Your files have this encoding."""
     dictionary: Literal["strict", "loose"] = "strict"
-    """The shipped list: words that WordNet knows, or all of a spell checker's."""
+    """Use the shipped words that WordNet knows (strict), or all those of a spell checker (loose)."""
     hold_out: float = 0.0
     """Keep this share of the word families from teacher and reward, to see if the pupil finds them."""
 
     layers: int = 4
+    """The transformer has this many blocks."""
     dim: int = 256
+    """Each byte is a vector of this many numbers."""
     heads: int = 4
+    """Attention has this many heads."""
     feed_forward: int | None = None
-    """Its width; by default --dim."""
+    """The feed-forward layers are this wide. By default they are as wide as --dim."""
+    positions: int = 128
+    """The pupil reads at most this many bytes: its prompt and its emission together."""
     init_from: str | None = None
-    """Start from this run's pupil. Its shape replaces the settings here."""
+    """Start from the pupil of this run or pupil.npz. Its shape replaces the settings here."""
     population: int = 1
-    """Pupils trained side by side; member i has seed + i."""
+    """Train this many pupils side by side. Member i has the seed --seed + i."""
 
     batch: int = 768
-    """Turns in a step. The pupil says all its words of a step at once."""
+    """Play this many turns in a step. The pupil says all its emissions of a step at once."""
     minibatch: int = 192
-    """The most turns in one update of the weights."""
+    """Learn from at most this many turns in one update of the weights."""
     optimiser: Literal["muon", "adamw"] = "muon"
+    """Train the blocks with this optimiser. The embeddings and the head always have AdamW."""
     learning_rate: tuple[float, ...] = (0.012,)
-    """One for all, or one for each member."""
+    """Give one rate for all, or one for each member of a population."""
     weight_decay: float = 0.02
+    """Each update shrinks the weights by this share of the learning rate."""
     cool_share: float = 0.6
     """The learning rate falls to zero over this last share of the run."""
 
@@ -60,48 +85,66 @@ class Settings:
     context: bool = False
     """Show the previous word before each new one."""
     longest: int | None = None
-    """The most bytes in an emission; by default, what the list's longest word takes."""
+    """Cut an emission off at this many bytes. By default it is what the teacher's longest takes."""
     reward_weight: float = 3.0
-    """Of REINFORCE beside imitation. 0 is imitation only."""
+    """Weigh the loss of REINFORCE by this, where that of imitation has 1. With 0 the pupil only imitates."""
     reward_by: Literal["levels", "verifier"] = "levels"
-    """Pay for the words of the active levels, or for all that the verifier accepts."""
+    """Pay for the words of the levels being taught, or for all that the verifier accepts."""
     penalty: Literal["none", "flat", "length"] = "none"
-    """For a miss: nothing, 0.1, or 0.1 to 1 as its length strays from the list's."""
+    """Charge for a miss: nothing, 0.1, or from 0.1 to 1 as its length strays from the list's."""
     fade: float = 0.65
-    """How steeply a word's reward falls as the pupil says it more often than the teacher. 0 pays 1 for every hit."""
+    """A hit's reward falls this steeply as the pupil says it more often than the teacher. With 0 every hit earns 1."""
     length_power: float = 1.25
     """A fading reward also grows as the word's length to this power."""
+
     curriculum: bool = True
+    """Start at the easiest level and rise. Without it, the pupil starts at the last."""
     thresholds: tuple[float, ...] = (0.85, 0.65, 0.45, 0.30, 0.20)
-    """The success rate that leaves each of the first five levels."""
+    """The pupil leaves each level but the last when its success rate reaches that level's value here."""
     mixture: tuple[float, float, float] = (0.2, 0.7, 0.1)
-    """The teacher's shares of the level below, the focus level and the level above."""
+    """The teacher gives these shares of its turns to the level below, the focus level and the level above."""
     window: int = 1000
-    """Emissions over which success is measured."""
+    """Measure the success rate over this many emissions."""
     repeats: int | None = 5
-    """From level 2 up, one word counts at most this often in the window."""
+    """From level 2 up, count one emission at most this often in the window."""
+
+    TOPICS: ClassVar[dict[str, str]] = {
+        "the run": "seconds log_interval steps seed device threads tensorboard",
+        "what is taught": "world words entries data column encoding dictionary hold_out",
+        "the pupil": "layers dim heads feed_forward positions init_from population",
+        "learning": "batch minibatch optimiser learning_rate weight_decay cool_share",
+        "a turn, and its reward": "delimiter context longest reward_weight reward_by penalty fade length_power",
+        "the curriculum": "curriculum thresholds mixture window repeats",
+    }
 
     def __post_init__(self) -> None:
         require_positive(self, "seconds log_interval")
         require_range(self, "steps layers dim heads feed_forward population batch minibatch window repeats", 1)
+        require_range(self, "threads", 1, 256)
+        require_range(self, "positions", 8, 4096)
         require_range(self, "seed", 0, 2**32 - 1)
         require_range(self, "learning_rate", 1e-9, 10)
         require_range(self, "weight_decay reward_weight fade", 0, 100)
         require_range(self, "length_power", 0, 10)
         require_range(self, "cool_share thresholds mixture", 0, 1)
         require_range(self, "hold_out", 0, 0.9)
-        require_range(self, "longest", 2, LONGEST_WORD + 1)
+        require_range(self, "longest", 2, self.positions)
         require(self.dim % self.heads == 0, f"--dim {self.dim} must be a multiple of --heads {self.heads}")
         require(len(self.learning_rate) in (1, self.population), "--learning-rate takes one value, or one a member")
-        require(len(self.thresholds) == LEVELS - 1, f"--thresholds takes {LEVELS - 1} values")
         require(abs(sum(self.mixture) - 1) < 1e-6 and self.mixture[1], "--mixture must sum to 1 and include the focus")
         require(self.words is None or self.data is None, "give --words or --data, not both")
         require("" not in (self.words, self.data), "--words or --data is empty")
 
+    def corpus(self) -> CorpusSettings:
+        """The settings that read --data."""
+        return CorpusSettings(
+            data=self.data or "", column=self.column, encoding=self.encoding, train_chars=CORPUS_CHARS
+        )
 
-SHAPE = "layers dim heads feed_forward".split()
+
+SHAPE = "layers dim heads feed_forward positions".split()
 """The settings that a trained pupil's weights depend on."""
-MAY_CHANGE = "seconds steps log_interval words data learning_rate".split()
+MAY_CHANGE = "seconds steps log_interval words data learning_rate device threads tensorboard".split()
 """The settings that a resumed run may be given anew."""
 
 _run7 = Settings(

@@ -1,0 +1,11 @@
+from .pupil.speaker import Speaker as Speaker
+from .settings import PRESETS as PRESETS
+from .settings import Settings as Settings
+from .training.results import Result as Result
+from .training.run import train as train
+from .training.storage import load as load
+from .worlds.base import Exam as Exam
+from .worlds.base import Turn as Turn
+from .worlds.base import Verdict as Verdict
+from .worlds.base import World as World
+from .worlds.words.wordnet import in_wordnet as in_wordnet

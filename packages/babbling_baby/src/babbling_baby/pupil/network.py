@@ -1,0 +1,133 @@
+"""The pupil's network: a byte-level decoder. Every weight has a leading member axis; one pupil is a population of one.
+
+It has RMS norm with no gain, a squared-ReLU feed-forward and no biases, since MLX's exp and sqrt are slow on a CPU.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from babbling_baby.pupil import backend
+from babbling_baby.pupil.backend import Backend, mx
+from babbling_baby.settings import Settings
+
+Weights = dict[str, mx.array]
+Attend = Callable[[int, mx.array, mx.array, mx.array], mx.array]
+"""From a layer's number and its queries, keys and values [members, nodes, dim], what each node reads."""
+
+BYTES = 256
+OUTSIDE_BLOCKS = ("bytes", "positions", "head")
+
+
+@dataclass(frozen=True)
+class Network:
+    weights: Weights
+    heads: int
+    backend: Backend
+
+    @classmethod
+    def of(cls, arrays: Mapping[str, np.ndarray], settings: Settings) -> Self:
+        weights = {name: mx.array(array) for name, array in arrays.items()}
+        return cls(weights, settings.heads, backend.choose(settings.device, settings.threads))
+
+    @property
+    def layers(self) -> int:
+        return sum(name.endswith(".query") for name in self.weights)
+
+    @property
+    def positions(self) -> int:
+        """The most bytes that it can read."""
+        return self.weights["positions"].shape[1]
+
+    @property
+    def parameters(self) -> int:
+        """The number that one member has."""
+        return sum(weight.size // len(weight) for weight in self.weights.values())
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: np.asarray(weight) for name, weight in self.weights.items()}
+
+    def member(self, number: int) -> Self:
+        weights = {name: weight[number : number + 1] for name, weight in self.weights.items()}
+        self.backend.evaluate(weights)  # a pending slice could be finished only by the thread that made it
+        return replace(self, weights=weights)
+
+    def logits(self, tokens: np.ndarray | mx.array, depths: np.ndarray, attend: Attend) -> mx.array:
+        """From bytes and their positions [members, nodes], the next byte's logits [members, nodes, 256]."""
+        weights = self.weights
+        x = self._look_up(weights["bytes"], tokens) + self._look_up(weights["positions"], depths)
+        for layer in range(self.layers):
+            seen = _norm(x)
+            query, key, value = (seen @ weights[f"{layer}.{name}"] for name in ("query", "key", "value"))
+            x = x + attend(layer, query, key, value) @ weights[f"{layer}.out"]
+            x = x + _squared_relu(_norm(x) @ weights[f"{layer}.up"]) @ weights[f"{layer}.down"]
+        return _norm(x) @ weights["head"]
+
+    def _look_up(self, table: mx.array, indices: np.ndarray | mx.array) -> mx.array:
+        members, size, dim = table.shape
+        if self.backend.gpu:
+            # On Metal a gather's gradient is summed by atomic adds, in no fixed order. A product's is repeatable.
+            return (mx.array(indices)[..., None] == mx.arange(size)).astype(table.dtype) @ table
+        return table.reshape(-1, dim)[mx.array(np.asarray(indices) + size * np.arange(members)[:, None])]
+
+
+def initial_arrays(settings: Settings) -> dict[str, np.ndarray]:
+    """Member i's weights come from seed + i. Projections and the head start at zero: uniform random bytes."""
+    dim = settings.dim
+    hidden = settings.feed_forward or dim
+    rngs = [np.random.default_rng(settings.seed + member) for member in range(settings.population)]
+
+    def normal(rows: int, columns: int, deviation: float) -> np.ndarray:
+        return np.stack([rng.standard_normal((rows, columns), np.float32) * deviation for rng in rngs])
+
+    arrays = {}
+    for layer in range(settings.layers):
+        for name in ("query", "key", "value"):
+            arrays[f"{layer}.{name}"] = normal(dim, dim, dim**-0.5)
+        arrays[f"{layer}.out"] = normal(dim, dim, 0)
+        arrays[f"{layer}.up"] = normal(dim, hidden, dim**-0.5)
+        arrays[f"{layer}.down"] = normal(hidden, dim, 0)
+    arrays["bytes"] = normal(BYTES, dim, 1)
+    arrays["positions"] = normal(settings.positions, dim, 0.5)
+    arrays["head"] = normal(dim, BYTES, 0)
+    return arrays
+
+
+def attention(query: mx.array, key: mx.array, value: mx.array, mask: mx.array | float = 0.0) -> mx.array:
+    """softmax(Q Kᵀ / √d + mask) V, over the last two axes."""
+    scores = query @ key.swapaxes(-1, -2) * (1 / math.sqrt(query.shape[-1]))
+    return mx.softmax(scores + mask, axis=-1) @ value
+
+
+_with_own_gradient: Any = mx.custom_function  # a gradient written by hand takes fewer passes than the derived one
+
+
+def _row_mean(x: mx.array) -> mx.array:
+    return x.sum(-1, keepdims=True) * (1 / x.shape[-1])
+
+
+def _inverse_rms(x: mx.array) -> mx.array:
+    return mx.rsqrt(_row_mean(x * x) + 1e-6)
+
+
+@_with_own_gradient
+def _norm(x: mx.array) -> mx.array:
+    return x * _inverse_rms(x)
+
+
+@_norm.vjp
+def _norm_gradient(x: mx.array, gradient: mx.array, y: mx.array) -> mx.array:
+    return (gradient - y * _row_mean(gradient * y)) * _inverse_rms(x)
+
+
+@_with_own_gradient
+def _squared_relu(x: mx.array) -> mx.array:
+    return mx.maximum(x, 0) * x
+
+
+@_squared_relu.vjp
+def _squared_relu_gradient(x: mx.array, gradient: mx.array, _: mx.array) -> mx.array:
+    return mx.maximum(x + x, 0) * gradient

@@ -1,0 +1,101 @@
+"""Utterances packed into rows of prefix trees, so that nothing goes to padding or to a shared start twice.
+
+A node is one byte after the bytes of its ancestors, and attends to just those. Nodes lie in
+depth-first order, so the descendants of node j are j to ends[j] - 1.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+SHORTEST_ROW = 40
+"""Attention costs the square of a row's length, and the gap at a row's end is wasted. This balances the two."""
+
+
+class Example(NamedTuple):
+    text: bytes
+    given: int
+    """How many of its first bytes are a prompt, and are not scored. At least one is."""
+    weight: float = 1.0
+    taught: bool = False
+    """Whether the teacher said it, and not the pupil."""
+
+
+class Packed(NamedTuple):
+    """The nodes as arrays [members, rows, row length], and the scored bytes as flat arrays."""
+
+    tokens: np.ndarray
+    depths: np.ndarray
+    ends: np.ndarray
+    scored: tuple[np.ndarray, ...]
+    """Four index arrays: each scored byte's member, its row, the node before it, and the byte."""
+    examples: np.ndarray
+    """For each scored byte, the place of its example in its member's list."""
+    weights: np.ndarray
+    taught: np.ndarray
+
+
+class _Row:
+    def __init__(self) -> None:
+        self.tokens = bytearray()
+        self.depths: list[int] = []
+        self.ends: list[int] = []
+        self.path: list[int] = []
+        """The nodes of the text that was added last."""
+
+    def shared_start(self, text: bytes) -> int:
+        """How many of the text's first bytes are on the last path already."""
+        shared = 0
+        for node, byte in zip(self.path, text, strict=False):
+            if self.tokens[node] != byte:
+                break
+            shared += 1
+        return shared
+
+    def add(self, text: bytes, shared: int) -> None:
+        self.path[shared:] = range(len(self.tokens), len(self.tokens) + len(text) - shared)
+        self.tokens += text[shared:]
+        self.depths += range(shared, len(text))
+        self.ends += [len(self.tokens)] * (len(text) - shared)
+        if shared < len(text):
+            for ancestor in self.path[:shared]:
+                self.ends[ancestor] = len(self.tokens)
+
+
+def pack(members: list[list[Example]]) -> Packed:
+    """Pack each member's examples. In sorted order, those that start alike are neighbours."""
+    length = max(SHORTEST_ROW, *(len(example.text) for examples in members for example in examples))
+    rows_of_members: list[list[_Row]] = []
+    nodes_before: list[int] = []
+    scored_bytes = bytearray()
+    placed = []
+    for member, examples in enumerate(members):
+        rows = [_Row()]
+        for number in sorted(range(len(examples)), key=examples.__getitem__):
+            text, given, weight, taught = examples[number]
+            read = text[:-1]  # the last byte is predicted, and nothing is predicted from it
+            shared = rows[-1].shared_start(read)
+            if len(rows[-1].tokens) + len(read) - shared > length:
+                rows.append(_Row())
+                shared = 0
+            rows[-1].add(read, shared)
+            nodes_before += rows[-1].path[given - 1 :]
+            scored_bytes += text[given:]
+            placed.append((len(text) - given, member, len(rows) - 1, number, weight, taught))
+        rows_of_members.append(rows)
+
+    counts, *facts = zip(*placed, strict=True)
+    member_of, row_of, example_of, weight_of, taught_of = (np.repeat(fact, counts) for fact in facts)
+    scored = (member_of, row_of, np.array(nodes_before, int), np.frombuffer(scored_bytes, np.uint8))
+    tokens, depths, ends = _as_arrays(rows_of_members, length)
+    return Packed(tokens, depths, ends, scored, example_of, weight_of.astype(np.float32), taught_of)
+
+
+def _as_arrays(rows_of_members: list[list[_Row]], length: int) -> np.ndarray:
+    """Tokens, depths and ends, as [3, members, rows, length]."""
+    table = np.zeros((3, len(rows_of_members), max(map(len, rows_of_members)), length), np.int32)
+    table[2] = np.arange(1, length + 1)  # padding sees only itself
+    for member, rows in enumerate(rows_of_members):
+        for number, row in enumerate(rows):
+            table[:, member, number, : len(row.tokens)] = [list(row.tokens), row.depths, row.ends]
+    return table

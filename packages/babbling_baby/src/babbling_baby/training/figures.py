@@ -1,0 +1,72 @@
+"""The plots of a run's trace, and of several traces together."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from shared.reports import plots
+from shared.runs.folder import read_log
+
+Rows = list[dict[str, Any]]
+
+SHORT_LABELS = {"percent_listed": "listed", "words_so_far": "words so far"}
+
+
+def short_label(key: str) -> str:
+    """`percent_dict` as the write-up names it: %dict."""
+    return SHORT_LABELS.get(key) or key.replace("percent_", "%").replace("_", " ")
+
+
+def rows_of(log: Path, member: int) -> Rows:
+    return [row for row in read_log(log) if row["member"] == member]
+
+
+def shares(row: dict[str, Any]) -> list[str]:
+    """The keys of a row's scores that lie between 0 and 1."""
+    return [key for key in row if key.startswith("percent_")]
+
+
+def headline_shares(rows: Rows) -> list[str]:
+    """The one or two shares by which to compare runs, given a row of each. There may be none that all have."""
+    common = [key for key in shares(rows[0]) if all(key in row for row in rows)]
+    return ["percent_letters", "percent_dict"] if "percent_dict" in common else common[:2]
+
+
+def _series(rows: Rows, key: str, seconds_in_a_unit: float = 1) -> tuple[list[float], list[float]]:
+    return [row["elapsed_s"] / seconds_in_a_unit for row in rows], [row[key] for row in rows]
+
+
+def plot_trace(path: Path, trace: Rows, promotions: Rows, levels: int) -> None:
+    """One pupil's scores, focus level, success rate and vocabulary over its run."""
+    with plots.figure(path, 2, 2, (11, 7)) as ((scores, focus), (success, variety)):
+        for key in shares(trace[0]):
+            scores.plot(*_series(trace, key), label=short_label(key))
+        scores.set(title="Fresh emissions", ylim=(0, 1.02))
+        if scores.lines:
+            scores.legend(ncols=3, loc="lower right")
+
+        focus.step(*_series(promotions + trace[-1:], "level"), where="post")
+        focus.set(title="Focus level", yticks=range(levels))
+
+        for level in sorted({row["level"] for row in trace}):
+            at_level = [row for row in trace if row["level"] == level]
+            success.plot(*_series(at_level, "success"), marker=".", label=f"level {level}")
+        success.set(title="Success at the focus level", xlabel="seconds", ylim=(0, 1))
+        success.legend(ncols=3)
+
+        variety.plot(*_series(trace, "words_so_far"))
+        variety.set(title="Distinct real words so far", xlabel="seconds")
+
+
+def plot_together(path: Path, traces: Sequence[tuple[str, Rows]]) -> None:
+    """Several named traces in the same four panels."""
+    keys = [*headline_shares([rows[-1] for _, rows in traces]), "loss", "success"][:2]
+    titles = {key: short_label(key) for key in keys}
+    titles |= {"words_so_far": "Distinct real words so far", "level": "Focus level"}
+    with plots.figure(path, 2, 2, (11, 7)) as grid:
+        for axes, (key, title) in zip(grid.flat, titles.items(), strict=True):
+            for _, rows in traces:
+                axes.plot(*_series(rows, key, 60), drawstyle="steps-post" if key == "level" else "default")
+            axes.set(title=title, xlabel="minutes")
+        first = grid[0, 0]
+        first.figure.legend(first.lines, [name for name, _ in traces], loc="outside upper center", ncols=4)
