@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 
 import gridlm
 from gridlm import Grid
+from gridlm.grid import around
+from gridlm.rules import neighbourhoods
 from gridlm.settings import Film
 from gridlm.viewer import film
 
@@ -22,7 +24,8 @@ WALKER = replace(TINY, model="walker")
 class Scramble(gridlm.Rule):
     """Writes a function of all that it reads, so that any stale read shows."""
 
-    def __init__(self, offsets):
+    def __init__(self, offsets, helical=True):
+        self.helical = helical
         self.offsets = np.array(offsets)
 
     def logits(self, patches):
@@ -33,16 +36,17 @@ OFFSETS = st.lists(st.tuples(st.integers(-2, 2), st.integers(-2, 2)), min_size=1
 
 
 @settings(max_examples=20)
-@given(st.integers(6, 14), st.integers(6, 14), OFFSETS)
-def test_batched_events_equal_one_at_a_time_for_any_shape(height, width, offsets):
-    rule, rng = Scramble(offsets), np.random.default_rng(0)
+@given(st.integers(6, 14), st.integers(6, 14), OFFSETS, st.booleans())
+def test_batched_events_equal_one_at_a_time_for_any_shape(height, width, offsets, helical):
+    rule, rng = Scramble(offsets, helical), np.random.default_rng(0)
     world = gridlm.Automaton(gridlm.Model(rule, gridlm.Bytes()), Grid.empty(height, width, 256))
     sites = rng.integers(height * width, size=300)
     assert sum(world.schedule.fire_at(sites, rng.random(300))) == 300
 
     cells = np.full((height, width), 256)
     for y, x in zip(*np.divmod(sites, width), strict=True):
-        patch = [cells[(y + dy) % height, (x + dx) % width] for dy, dx in offsets]
+        # On a helix, going off the side of a row leads into the next.
+        patch = [cells[(y + dy + helical * ((x + dx) // width)) % height, (x + dx) % width] for dy, dx in offsets]
         cells[y, x] = rule.logits(np.array([patch])).argmax()
     assert (world.grid.cells == cells).all()
 
@@ -58,9 +62,27 @@ def test_events_fill_the_grid_but_spare_a_pinned_prompt(shape, lively):
 
 
 def test_sampling_follows_temperature_and_top_k(lively):
-    world = gridlm.Automaton(lively(TINY), sampler=gridlm.Sampler(temperature=0.5, top_k=2))
+    world = gridlm.Automaton(lively(TINY), sampler=gridlm.Sampler(temperature=0.5, guidance=0, top_k=2))
     tokens = world.choose(torch.tensor([[1.0, 2.0, 3.0]]).log().repeat(1300, 1), np.arange(1300) / 1300)
     assert np.bincount(tokens) == pytest.approx([0, 400, 900], abs=1)
+
+
+def test_guidance_favours_rarer_tokens_and_the_model_sets_the_defaults():
+    rule = Scramble([(0, 1)])
+    rule.prior = torch.tensor([0.8, 0.2]).log()
+    world = gridlm.Automaton(gridlm.Model(rule, gridlm.Bytes(), replace(TINY, temperature=0.5, guidance=0.5)))
+    logits = torch.tensor([[2.0, 1.0]]).log()
+    assert world.probabilities(logits)[0].tolist() == pytest.approx([2 / 3, 1 / 3])  # 4 / √0.8 to 1 / √0.2
+    world.sampler = gridlm.Sampler(temperature=0)
+    assert world.probabilities(logits)[0].tolist() == [1, 0]
+
+
+@given(OFFSETS, st.booleans(), st.integers(1, 6), st.integers(1, 6))
+def test_a_patch_that_fits_reads_no_cell_twice(offsets, helical, height, width):
+    patch = np.array(neighbourhoods.with_centre(offsets))
+    if neighbourhoods.fits(offsets, helical, height, width):
+        assert len(np.unique(around(np.array(0), patch, (height, width), helical))) == len(patch)
+    assert neighbourhoods.smallest_side(offsets, helical) <= 5
 
 
 @given(st.integers(-20, 20), st.integers(-20, 20))
@@ -72,8 +94,7 @@ def test_bombs_wrap(y, x):
 
 def stills(model, **options):
     script = Film(**{"grow": 24, "heal": 24, "radius": 2, "temperature": 2} | options)
-    frames = film.frames(gridlm.Automaton(model, sampler=script), script)
-    return [frame for frame in frames if frame.stage in film.STILLS]
+    return [list(stage)[-1] for stage in film.stages(gridlm.Automaton(model, sampler=script), script)]
 
 
 @pytest.mark.parametrize("shape", [TINY, WALKER])

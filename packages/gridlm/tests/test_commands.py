@@ -35,7 +35,7 @@ def test_train_run_and_evaluate(command, sh, tmp_path):
     assert "a run of gridlm-train, not of babble" in sh("babble-say r", 2).stderr
 
 
-@pytest.mark.parametrize("name", ["train", "run", "eval", "play"])
+@pytest.mark.parametrize("name", ["train", "run", "eval", "fill", "play"])
 def test_help_lists_every_flag_under_a_topic(name, command):
     shown = command(f"gridlm-{name} --help").out
     assert "--device" in shown and "─ other" not in shown

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gridlm
+from gridlm.rules import ops
 from gridlm.rules.patch import PatchNetwork
 from gridlm.training import examples, losses
 from gridlm.training.distributed import Processes
@@ -27,11 +28,13 @@ def test_presets_have_the_write_ups_sizes(preset, tokens, millions):
     with torch.device("meta"):
         network = PatchNetwork(gridlm.PRESETS[preset], tokens)
     assert sum(weight.numel() for weight in network.parameters()) // 10**6 == millions
-    assert len(network.settings.patch) == 61
+    assert len(network.settings.patch) == 61 and not network.settings.helical and not network.settings.guidance
 
 
 @given(
-    st.sampled_from([TINY, replace(WALKER, history=200), replace(WALKER, history=200, neighbour_loss=False)]),
+    st.sampled_from(
+        [TINY, replace(WALKER, history=200), replace(WALKER, history=200, neighbour_loss=False, helical=False)]
+    ),
     st.integers(0, 999),
 )
 def test_no_target_is_in_the_input(settings, step):
@@ -53,14 +56,15 @@ def test_a_walker_cannot_see_its_future(lively):
     assert same.tolist() == [True] * 35 + [False] * 25
 
 
-def test_patches_are_cut_from_a_torus_and_masked_evenly():
-    batch = examples.for_step(replace(TINY, batch=4000), 10**5, np.arange(10**5), 0)
+@pytest.mark.parametrize(("helical", "steps_right"), [(False, {1, -7}), (True, {1})])
+def test_patches_are_cut_from_a_torus_and_masked_evenly(helical, steps_right):
+    batch = examples.for_step(replace(TINY, batch=4000, helical=helical), 10**5, np.arange(10**5), 0)
     masked, centre = batch.inputs == 10**5, TINY.centre
     assert masked[:, centre].all() and masked.sum() == 4000 * 7
     assert np.bincount(masked.sum(1))[1:] == pytest.approx([4000 / 13] * 13, rel=0.2)
     text = batch.inputs.copy()
     text[masked] = batch.targets
-    assert set((text[:, centre + 1] - text[:, centre] + 8) % 10**5 - 8) == {1, -7}
+    assert set((text[:, centre + 1] - text[:, centre] + 8) % 10**5 - 8) == steps_right
 
 
 @pytest.mark.parametrize("settings", [TINY, WALKER])
@@ -91,6 +95,14 @@ def test_the_walkers_cache_equals_recomputing_past_its_length(lively):
     cached = torch.stack([take_step(inputs[:, step, :4], inputs[:, step, 4]) for step in range(40)], 1)
     whole = model.network.logits(model.network.hidden(torch.from_numpy(inputs), torch.arange(3 * 40) * 5))
     torch.testing.assert_close(cached.flatten(0, 1), whole)
+
+
+@given(st.integers(1, 31), st.booleans())
+def test_short_attention_equals_the_usual_one(length, biased):
+    torch.manual_seed(0)
+    qkv, bias = torch.randn(3, length, 48).bfloat16(), torch.randn(1, 2, length, length).bfloat16()
+    wanted = ops.attention(qkv.float(), 2, bias.float() if biased else None)
+    torch.testing.assert_close(ops.attention(qkv, 2, bias if biased else None).float(), wanted, atol=0.05, rtol=0)
 
 
 def plain_orthogonalise(matrix):

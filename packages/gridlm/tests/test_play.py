@@ -13,6 +13,7 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 import gridlm
+from gridlm.training.trainer import fit
 from gridlm.viewer.server import serve
 from shared.errors import UserError
 
@@ -24,7 +25,7 @@ def run(tmp_path_factory):
     s = gridlm.Settings(layers=1, dim=16, heads=1, radius=2, width=16, tokenizer="chars", steps=2, val_examples=8)
     folder = tmp_path_factory.mktemp("play")
     (folder / "a.txt").write_text("<script>alert(1)</script> 小猫 " * 300, "utf-8")
-    return gridlm.train(gridlm.Settings(**vars(s) | {"data": str(folder / "a.txt")}), folder / "run")["run"]
+    return fit(gridlm.Settings(**vars(s) | {"data": str(folder / "a.txt")}), folder / "run")["run"]
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,9 @@ from .automaton import Automaton as Automaton
 from .evaluation.comparison import EvaluationResult as EvaluationResult
 from .evaluation.comparison import compare as compare
 from .evaluation.comparison import evaluate as evaluate
+from .filling import Candidate as Candidate
+from .filling import candidates as candidates
+from .filling import fill as fill
 from .grid import Grid as Grid
 from .model import Model as Model
 from .process import tune_process as tune_process
@@ -16,5 +19,6 @@ from .tokens import Vocabulary as Vocabulary
 from .training.report import TrainingResult as TrainingResult
 from .training.trainer import train as train
 from .viewer.pictures import Painter as Painter
+from .viewer.text import as_prose as as_prose
 from .viewer.text import as_text as as_text
 from .weights import load as load

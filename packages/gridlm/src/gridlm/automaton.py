@@ -2,7 +2,9 @@
 
 An event picks a site, reads the patch round it, and writes there a token drawn from
 
-    p(token) ∝ exp(logit(token | patch) / temperature)
+    p(token) ∝ P(token | patch) ^ (1 / temperature) / P(token) ^ guidance
+
+A low temperature gives text with fewer mistakes, but in ever commoner words. Guidance gives the rarer words back.
 
 Time is counted in events per site, over the sites that are not pinned. So one unit of time gives each cell that can
 change one event on average, whether the whole grid is growing or one crater is healing.
@@ -19,6 +21,7 @@ from torch import Tensor
 from gridlm.events import RandomSites, Walkers
 from gridlm.grid import Grid
 from gridlm.model import Model
+from gridlm.rules import neighbourhoods
 from gridlm.rules.rule import WalkingRule
 from gridlm.settings import Sampler
 from shared.errors import require
@@ -34,8 +37,8 @@ class Automaton:
         self.model = model
         self.sampler = sampler or Sampler()
         self.grid = grid or Grid.empty(model.settings.width, model.settings.width, model.vocabulary.blank)
-        side = model.smallest_side
-        require(min(self.grid.shape) >= side, f"the grid must be at least {side} cells each way, to hold the patch")
+        fits = neighbourhoods.fits(model.rule.offsets.tolist(), model.rule.helical, *self.grid.shape)
+        require(fits, f"the grid is too small for the patch: make it at least {model.smallest_side} cells each way")
 
         self.events = 0
         self._time = Fraction(0)
@@ -50,6 +53,14 @@ class Automaton:
     def time(self) -> float:
         """Events per site so far."""
         return float(self._time)
+
+    @property
+    def temperature(self) -> float:
+        return self.model.settings.temperature if self.sampler.temperature is None else self.sampler.temperature
+
+    @property
+    def guidance(self) -> float:
+        return self.model.settings.guidance if self.sampler.guidance is None else self.sampler.guidance
 
     def plant(self, text: str, y: int = 0, x: int = 0, pin: bool = False) -> None:
         """Write a text in reading order from (y, x). Events leave it alone if it is pinned."""
@@ -78,13 +89,15 @@ class Automaton:
 
     def probabilities(self, logits: Tensor) -> Tensor:
         """From a rule's logits [events, tokens], the probability with which each event writes each token."""
-        sampler = self.sampler
-        logits = logits / max(sampler.temperature, COLDEST)
+        sampler, prior = self.sampler, self.model.rule.prior
+        logits = logits / max(self.temperature, COLDEST)
         if unwritten := self.model.vocabulary.unwritten:
             logits[:, unwritten] = -torch.inf
         if sampler.top_k and sampler.top_k < logits.shape[1]:
             best, tokens = logits.topk(sampler.top_k)
             logits = torch.full_like(logits, -torch.inf).scatter_(1, tokens, best)
+        if self.guidance and prior is not None:
+            logits -= self.guidance * prior
         return logits.softmax(1)
 
     def choose(self, logits: Tensor, draws: np.ndarray) -> np.ndarray:

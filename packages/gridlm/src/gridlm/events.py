@@ -40,8 +40,8 @@ class RandomSites:
     def fire_at(self, sites: np.ndarray, draws: np.ndarray) -> Iterator[int]:
         """Fire events in batches, with the result of firing them one at a time in the order given."""
         grid, rule = self.grid, self.rule
-        reads = around(sites, rule.offsets, grid.shape)
-        for level in levels(sites, around(sites, self.conflicts, grid.shape), grid.cells.size):
+        reads = around(sites, rule.offsets, grid.shape, rule.helical)
+        for level in levels(sites, around(sites, self.conflicts, grid.shape, rule.helical), grid.cells.size):
             for start in range(0, len(level), rule.events_at_once):
                 batch = level[start : start + rule.events_at_once]
                 logits = rule.logits(grid.cells.take(reads[batch]))
@@ -71,6 +71,7 @@ class Walkers:
         self.choose = choose
         self.rng = rng
         self.each = each
+        self.helical = rule.helical
         self.walkers = np.repeat(np.arange(0, grid.cells.size, grid.area), each)  # the sites where they stand
         self.moves = np.full(len(self.walkers), ARRIVED)
         self.take_step = rule.start_walks(len(self.walkers))
@@ -89,7 +90,7 @@ class Walkers:
 
     def _step(self) -> None:
         grid = self.grid
-        beside = around(self.walkers, STEPS, grid.shape)
+        beside = around(self.walkers, STEPS, grid.shape, self.helical)
         logits = self.take_step(grid.cells.take(beside), self.moves)
         grid.write(self.walkers, self.choose(logits, self.rng.random(len(self.walkers))))
         # A random move, to a free neighbour if there is one. A walker with none is dropped elsewhere.

@@ -9,13 +9,20 @@ from gridlm.settings import LONGEST_SIDE
 from shared.errors import require
 
 
-def around(sites: np.ndarray, offsets: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """The sites [..., offsets] at offsets (dy, dx) from each site, wrapping within its own grid of a stack."""
+def around(sites: np.ndarray, offsets: np.ndarray, shape: tuple[int, int], helical: bool) -> np.ndarray:
+    """The sites [..., offsets] at offsets (dy, dx) from each site, wrapping within its own grid of a stack.
+
+    On a plain torus each row is a closed loop. On a `helical` one each row runs on into the next, and the last
+    into the first, so that the whole grid is one ring of text.
+    """
     height, width = shape
+    area = height * width
     dy, dx = offsets.T
-    grid, place = np.divmod(sites[..., None], height * width)
+    grid, place = np.divmod(sites[..., None], area)
+    if helical:
+        return grid * area + (place + dy * width + dx) % area
     y, x = np.divmod(place, width)
-    return grid * (height * width) + (y + dy) % height * width + (x + dx) % width
+    return grid * area + (y + dy) % height * width + (x + dx) % width
 
 
 @dataclass

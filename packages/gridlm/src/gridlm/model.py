@@ -27,4 +27,4 @@ class Model:
     @property
     def smallest_side(self) -> int:
         """The side of the smallest grid that the rule can run on."""
-        return neighbourhoods.smallest_side(self.rule.offsets.tolist())
+        return neighbourhoods.smallest_side(self.rule.offsets.tolist(), self.rule.helical)

@@ -11,6 +11,9 @@ def tune_process() -> None:
     """Tune this process as the commands do. Call it before torch is imported."""
     _spin_briefly()
     _keep_freed_memory()
+    # A command has its own progress bar, and ends in one line on bad input.
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
 
 
 def _spin_briefly() -> None:
@@ -24,8 +27,12 @@ def _spin_briefly() -> None:
 
 
 def _keep_freed_memory() -> None:
-    """Tell glibc to reuse what tensors free. Handing it back and faulting it in again takes a quarter of a step."""
+    """Tell glibc to reuse what tensors free. Handing it back and faulting it in again takes a quarter of a step.
+
+    It never keeps blocks of over 32 MB, so torch is told to take large ones in huge pages, which fault less often.
+    """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_THRESHOLD, 32 << 20)
         mallopt(M_TRIM_THRESHOLD, 512 << 20)
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")

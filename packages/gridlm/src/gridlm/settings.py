@@ -16,6 +16,10 @@ MOST_TOKENS = 65_000
 """Of a fitted vocabulary, whose tokens are stored in two bytes."""
 CPU_CELLS = 4000
 """On a CPU, a pass over more cells than this falls out of the cache, and is slower for each."""
+WRITE_UPS_GRID: dict[str, Any] = {
+    "helical": False, "neighbourhood": "diamond", "radius": 5, "temperature": 0.85, "guidance": 0.0
+}  # fmt: skip
+"""A plain torus, the diamond of 61 cells, and sampling by temperature alone."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,10 +28,11 @@ class Settings(CorpusSettings):
 
     TOPICS: ClassVar[dict[str, str]] = {
         "budget": "seconds steps seed",
-        "grid": "tokenizer vocabulary tokenizer_folder width neighbourhood radius offsets seam",
+        "grid": "tokenizer vocabulary tokenizer_folder width helical neighbourhood radius offsets seam",
         "network": "init_from model layers dim heads geometric history neighbour_loss",
         "learning": "batch micro_batch learning_rate weight_decay dropout",
         "validation": "validations val_examples patience tensorboard",
+        "sampling": "temperature guidance",
         "hardware": "device precision compile",
     }
 
@@ -40,20 +45,23 @@ class Settings(CorpusSettings):
     seed: int = 0
     """Draw the first weights and the training examples from this seed."""
 
-    model: Literal["patch", "walker"] = "patch"
-    """A patch model reads the cells round a site. A walker reads what it saw along its walk."""
-    tokenizer: Literal["bpe", "bytes", "chars", "gpt2"] = "bpe"
+    model: Literal["patch", "walker", "pretrained"] = "patch"
+    """A patch model reads the cells round a site. A walker reads what it saw along its walk. pretrained is
+    set by --init-from."""
+    tokenizer: Literal["bpe", "bytes", "chars", "gpt2", "pretrained"] = "bpe"
     """A cell holds one token of this kind. bpe and chars are fitted to the training text."""
-    vocabulary: int = 2048
+    vocabulary: int = 4096
     """Fit at most this many tokens, for bpe or chars."""
     tokenizer_folder: str | None = None
     """With --tokenizer gpt2, read a byte-level BPE's tokenizer.json from this folder and not from the hub."""
     width: int = 32
     """Pack text into rows of this many cells."""
-    neighbourhood: str = "diamond"
-    """Give a patch this shape: diamond or square."""
-    radius: int = 5
-    """A patch reaches this many cells from its centre."""
+    helical: bool = True
+    """Let each row run on into the next, so that a grid is one text. Without it, each row is a closed loop."""
+    neighbourhood: str = "cross"
+    """Give a patch this shape: diamond, square, cross (a row and a cell above and below) or lens (three of them)."""
+    radius: int | None = None
+    """A patch reaches this many cells from its centre. By default it is 6 for cross, 8 for lens, and otherwise 5."""
     offsets: tuple[Offset, ...] | None = None
     """Give a patch a shape of your own, as pairs of rows down and cells right from its centre."""
     history: int = 512
@@ -67,14 +75,16 @@ class Settings(CorpusSettings):
     geometric: bool = True
     """Tell a patch model which cells are adjacent, so that it need not find out."""
     seam: bool = True
-    """Train on patches that wrap as a torus does. Without it, they are read straight from the text."""
+    """With --no-helical, train on patches that wrap as rows do. Without it, they are read straight from the text."""
     neighbour_loss: bool = False
     """A walker also learns to predict its four neighbours."""
     init_from: str | None = None
-    """Fine-tune the model in this run or weights file. Its shape and vocabulary replace the settings here."""
+    """Fine-tune this run, weights file or Hugging Face masked language model, such as FacebookAI/roberta-base.
+    Its shape and vocabulary replace the settings here. The name shipped means the model that ships."""
 
-    batch: int = 32
-    """A step takes this many patches or walks, over all processes."""
+    batch: int | None = None
+    """A step takes this many patches or walks, over all processes. By default it is 128 patches, or 32 for
+    a walker or a pretrained model."""
     micro_batch: int = 512
     """Take at most this many in one pass, and add up the passes' gradients. Lower it to save memory."""
     learning_rate: float = 0.015
@@ -85,12 +95,17 @@ class Settings(CorpusSettings):
     """Drop this share of each block's outputs in training."""
     validations: int = 5
     """Validate this many times over the run. Once the text starts to repeat, more are added."""
-    val_examples: int = 2048
-    """Validate on this many fixed patches or walks."""
+    val_examples: int | None = None
+    """Validate on this many fixed patches or walks. By default it is 2,048, or 512 for a pretrained model."""
     patience: int = 3
     """Stop after this many validations in a row that show overfitting. 0 never stops, and adds no validations."""
     tensorboard: bool = False
     """Also write TensorBoard event files, in the run's tensorboard folder."""
+
+    temperature: float = 0.7
+    """The run's grids are sampled at this temperature, unless a command is given another."""
+    guidance: float = 0.2
+    """The run's grids are sampled with this guidance, unless a command is given another."""
 
     device: str = "auto"
     """Run on this device: auto, cpu, cuda or cuda:N."""
@@ -107,6 +122,10 @@ class Settings(CorpusSettings):
         require_range(self, "val_examples", 1, 1 << 20)
         require_range(self, "seed", 0, 2**32 - 1)
         require_range(self, "weight_decay", 0, 10)
+        require_range(self, "temperature", 0, 100)
+        require_range(self, "guidance", 0, 10)
+        pretrained = "pretrained" in (self.model, self.tokenizer)
+        require(self.init_from or not pretrained, "a pretrained model or tokenizer is chosen with --init-from")
         require_range(self, "dropout", 0, 0.9)
         require_range(self, "radius", 1, LONGEST_RADIUS)
         require_range(self, "history", 2, 4096)
@@ -115,14 +134,22 @@ class Settings(CorpusSettings):
         require(self.neighbourhood in NEIGHBOURHOODS, f"--neighbourhood must be one of {', '.join(NEIGHBOURHOODS)}")
         furthest = max(abs(step) for offset in self.patch for step in offset)
         require(0 < furthest <= LONGEST_RADIUS, f"--offsets must reach 1 to {LONGEST_RADIUS} cells from the centre")
-        side = 3 if self.model == "walker" else neighbourhoods.smallest_side(self.patch)
+        side = 3 if self.model == "walker" else neighbourhoods.smallest_side(self.patch, self.helical)
         require(self.width >= side, f"--width {self.width} is smaller than the patch, which needs {side} cells")
         require(self.dim % self.heads == 0, f"--dim {self.dim} must be a multiple of --heads {self.heads}")
 
     @staticmethod
     def from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
         """Give each newer setting the value that keeps an old run as it was."""
-        return {"patience": 0} | stored
+        return {"patience": 0, **WRITE_UPS_GRID} | stored
+
+    @property
+    def batch_size(self) -> int:
+        return self.batch or (128 if self.model == "patch" else 32)
+
+    @property
+    def val_size(self) -> int:
+        return self.val_examples or (512 if self.model == "pretrained" else 2048)
 
     @property
     def patch(self) -> list[Offset]:
@@ -151,14 +178,19 @@ class Settings(CorpusSettings):
         return min(most, max(1, CPU_CELLS // self.length // 2 * 2)) if on_cpu else most
 
 
-SHAPE = (
-    "model tokenizer vocabulary neighbourhood radius offsets history layers dim heads geometric neighbour_loss"
-).split()
+SHAPE = [
+    *"model layers dim heads geometric history neighbour_loss".split(),
+    *"tokenizer vocabulary helical neighbourhood radius offsets".split(),
+]
 """The settings that a trained model's weights depend on."""
-MAY_CHANGE = "seconds steps data val_data test_data device precision compile micro_batch learning_rate patience".split()
+MAY_CHANGE = [
+    *"seconds steps learning_rate patience temperature guidance".split(),
+    *"data val_data test_data device precision compile micro_batch".split(),
+]
 """The settings that a resumed run may be given anew."""
 
 _v1 = Settings(
+    **WRITE_UPS_GRID,
     data="tinystories",
     model="walker",
     tokenizer="bytes",
@@ -174,6 +206,7 @@ _v1 = Settings(
 )
 _v2 = replace(_v1, data="tinystories-zh", tokenizer="chars", vocabulary=4000, width=32)
 _v3 = Settings(
+    **WRITE_UPS_GRID,
     data="tinystories",
     train_chars=500_000_000,
     tokenizer="gpt2",
@@ -183,6 +216,7 @@ _v3 = Settings(
     geometric=False,
     batch=1024,
     micro_batch=1024,
+    val_examples=2048,
     weight_decay=0.1,
     seconds=600,
     validations=40,
@@ -212,10 +246,12 @@ PRESETS = {
 class Sampler:
     """How events turn a rule's logits into tokens."""
 
-    TOPICS: ClassVar[dict[str, str]] = {"sampling": "temperature top_k walkers seed"}
+    TOPICS: ClassVar[dict[str, str]] = {"sampling": "temperature guidance top_k walkers seed"}
 
-    temperature: float = 0.85
-    """Below 1 an event favours likelier tokens, and at 0 it always writes the likeliest."""
+    temperature: float | None = None
+    """Below 1 an event favours likelier tokens, and at 0 it always writes the likeliest. By default it is the run's."""
+    guidance: float | None = None
+    """Above 0 an event favours rarer tokens, which keeps a cool grid varied. By default it is the run's."""
     top_k: int | None = None
     """Choose only among this many likeliest tokens."""
     walkers: int = 4
@@ -225,6 +261,7 @@ class Sampler:
 
     def __post_init__(self) -> None:
         require_range(self, "temperature", 0, 100)
+        require_range(self, "guidance", 0, 10)
         require_range(self, "top_k", 1)
         require_range(self, "walkers", 1, 256)
         require_range(self, "seed", 0, 2**32 - 1)

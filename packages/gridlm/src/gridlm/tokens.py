@@ -6,12 +6,13 @@ import re
 from abc import ABC, abstractmethod
 from array import array
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import tokenizers
-from tokenizers import pre_tokenizers
+from tokenizers import decoders, pre_tokenizers
 
-from shared.data.cleaning import clean
+from shared.data.cleaning import normalise
 from shared.data.symbols import CODE_POINTS, code_points
 from shared.data.text import END, Text
 from shared.errors import UserError
@@ -36,6 +37,8 @@ class Vocabulary(ABC):
     """The token that stands for text that cannot be spelt, if there is such text."""
     separator = "\n"
     """What is written between two documents."""
+    holds_words = False
+    """Whether a cell holds a word or part of one, and not a single byte or character."""
 
     def __init__(self, source: str, pieces: list[bytes]) -> None:
         self.source = source
@@ -54,7 +57,7 @@ class Vocabulary(ABC):
 
     def encode_prompt(self, text: str) -> np.ndarray:
         """The tokens of a user's text, which is refused unless all of it can be spelt."""
-        text = clean(text).encode(errors="replace").decode()
+        text = normalise(text).encode(errors="replace").decode()
         tokens = self.encode(text)
         if self.unknown is not None and self.unknown in tokens:
             culprit = next((char for char in text if self.unknown in self.encode(char)), text)
@@ -113,6 +116,7 @@ class BytePairs(Vocabulary):
     """A cell holds a token of a byte-level BPE, such as GPT-2's. `source` is the tokenizer's JSON."""
 
     kind = "bpe"
+    holds_words = True
 
     def __init__(self, source: str) -> None:
         self.tokenizer = tokenizers.Tokenizer.from_str(source)
@@ -138,9 +142,55 @@ class BytePairs(Vocabulary):
         return np.frombuffer(bytearray().join(map(self._words.__getitem__, words)), np.uint16)
 
 
+class Subwords(Vocabulary):
+    """A cell holds a token of a pretrained model's tokenizer, of any kind. Its special tokens are never written."""
+
+    kind = "pretrained"
+    holds_words = True
+
+    def __init__(self, source: str) -> None:
+        described, self.unknown, special = json.loads(source)
+        self.tokenizer = tokenizers.Tokenizer.from_str(described)
+        self.tokenizer.encode_special_tokens = True  # "<mask>" in a user's text is only text
+        byte_level = isinstance(self.tokenizer.decoder, decoders.ByteLevel)
+        super().__init__(source, byte_level_pieces(self.tokenizer) if byte_level else self._pieces_after_a_word())
+        self.unwritten = special
+
+    @classmethod
+    def of(cls, tokenizer: tokenizers.Tokenizer, unknown: int | None, special: list[int]) -> Self:
+        return cls(json.dumps([for_plain_text(tokenizer), unknown, sorted(special)]))
+
+    def encode(self, text: str) -> np.ndarray:
+        encoded = self.tokenizer.encode_batch_fast(passages(text.replace(END, self.separator)))
+        return np.array([token for passage in encoded for token in passage.ids], self.dtype)
+
+    def _pieces_after_a_word(self) -> list[bytes]:
+        """What each token adds to a text. For WordPiece, "dog" adds " dog" and "##s" adds "s"."""
+        word = self.tokenizer.encode("a").ids[-1]
+        alone = self.tokenizer.decode([word], skip_special_tokens=False)
+        pairs = [[word, token] for token in range(self.tokenizer.get_vocab_size())]
+        texts = self.tokenizer.decode_batch(pairs, skip_special_tokens=False)
+        return [text.removeprefix(alone).encode() for text in texts]
+
+
+def passages(text: str) -> list[str]:
+    """A text cut before spaces. Short passages stay in the processor's cache, and are shared among threads."""
+    return re.findall(r"(?s).{1,2000}\S{0,2000}", text)
+
+
+def for_plain_text(tokenizer: tokenizers.Tokenizer) -> str:
+    """A tokenizer's JSON, changed to add nothing: no start and end tokens, no padding, no space and no limit."""
+    tokenizer.post_processor = None
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    if isinstance(tokenizer.pre_tokenizer, pre_tokenizers.ByteLevel):
+        tokenizer.pre_tokenizer.add_prefix_space = False
+    return str(tokenizer.to_str())
+
+
 def stored(kind: str, source: str) -> Vocabulary:
     """The vocabulary that a weights file describes."""
-    kinds = {known.kind: known for known in (Bytes, Characters, BytePairs)}
+    kinds = {known.kind: known for known in (Bytes, Characters, BytePairs, Subwords)}
     return kinds[kind](source)
 
 

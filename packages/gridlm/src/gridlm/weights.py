@@ -13,6 +13,7 @@ from gridlm.model import Model
 from gridlm.rules import hardware
 from gridlm.rules.network import Network
 from gridlm.rules.patch import PatchNetwork
+from gridlm.rules.pretrained import PretrainedNetwork
 from gridlm.rules.walker import WalkerNetwork
 from gridlm.settings import COMMAND, Settings
 from gridlm.tokens import Vocabulary
@@ -22,13 +23,19 @@ from shared.runs.folder import CHECKPOINT
 from shared.runs.snapshot import Snapshot, damaged
 
 BEST = "best.safetensors"
+SHIPPED = Path(__file__).parent / "shipped"
+"""The model that ships with the package. It is a run folder without logs or a checkpoint."""
 PREFIX = "weights/"
 
 
-def load(run: Path | str, device: str = "auto", precision: str = "auto") -> Model:
-    """Open a weights file, or a run's best model. A run that has not been validated yet gives its latest."""
+def load(run: Path | str = SHIPPED, device: str = "auto", precision: str = "auto") -> Model:
+    """Open a weights file, or a run's best model. A run that has not been validated yet gives its latest.
+
+    With no run, it is the model that ships.
+    """
     network, vocabulary = restore(weights_file(run), settings_of(run))
     hardware.place(network, device, precision)
+    network.freeze()
     return Model.of(network, vocabulary)
 
 
@@ -53,14 +60,23 @@ def restore(path: Path, settings: Settings) -> tuple[Network, Vocabulary]:
     arrays = Snapshot.load(path, PREFIX).under(PREFIX)
     with damaged(path):
         vocabulary = tokens.stored(*json.loads(arrays.pop("vocabulary").tobytes()))
-        network = build(settings, vocabulary.blank)
+        if settings.model == "pretrained":
+            network: Network = PretrainedNetwork.described(settings, vocabulary.blank, arrays["architecture"].tobytes())
+        else:
+            network = build(settings, vocabulary.blank)
         network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
     return network, vocabulary
 
 
+def find(run: Path | str) -> Path:
+    """The path that a user means. The name "shipped" is the model that ships, unless a file here has that name."""
+    path = Path(run).expanduser()
+    return SHIPPED if str(path) == SHIPPED.name and not path.exists() else path
+
+
 def weights_file(run: Path | str) -> Path:
     """The file from which a run's model is loaded. A file stands for itself."""
-    path = Path(run).expanduser()
+    path = find(run)
     if path.is_file():
         return path
     return path / BEST if (path / BEST).exists() else path / CHECKPOINT
@@ -68,7 +84,7 @@ def weights_file(run: Path | str) -> Path:
 
 def settings_of(run: Path | str) -> Settings:
     """The settings of a run folder or of a weights file."""
-    path = Path(run).expanduser()
+    path = find(run)
     if not path.is_file():
         return stored_settings(path / CONFIG, COMMAND, Settings)
     state = state_of(path)

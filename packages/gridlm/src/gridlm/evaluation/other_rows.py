@@ -24,7 +24,7 @@ def measure(trial: Trial) -> OtherRows:
     model, text = trial.model, trial.held_out
     offsets = model.rule.offsets
     rng = np.random.default_rng(HELD_OUT_SEED)
-    sites, elsewhere = rng.integers(len(text), size=(2, model.settings.val_examples, 1))
+    sites, elsewhere = rng.integers(len(text), size=(2, model.settings.val_size, 1))
     along_the_text = offsets @ (model.settings.width, 1)
 
     def loss(starts: np.ndarray) -> float:

@@ -34,6 +34,10 @@ class Network(nn.Module, ABC):
         host = torch.from_numpy(np.ascontiguousarray(array))
         return host.pin_memory().to(self.device, non_blocking=True) if self.prior.is_cuda else host
 
+    def freeze(self) -> None:
+        """Give up training. A subclass casts its matrices to `dtype` now, which saves doing so for every batch."""
+        self.requires_grad_(False)
+
     @abstractmethod
     def loss(self, inputs: Tensor, rows: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
         """Σ weight × -log p(target), over those `rows` of the flattened outputs that are scored."""

@@ -3,8 +3,12 @@
 Weights stay float32 and are cast to the activations' type where they are used.
 """
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+VECTOR = 32
+"""A CPU takes this many bfloat16 numbers at a time. Its softmax over fewer is four times slower."""
 
 
 def linear(x: Tensor, weight: Tensor) -> Tensor:
@@ -27,15 +31,28 @@ def attention(qkv: Tensor, heads: int, bias: Tensor | None) -> Tensor:
     if qkv.is_cpu and qkv.requires_grad:  # the fused kernel's backward pass is three times slower there
         scores = (query * query.shape[-1] ** -0.5) @ key.mT
         attended = (scores if bias is None else scores + bias).softmax(-1) @ value
+    elif qkv.is_cpu and qkv.dtype == torch.bfloat16 and qkv.shape[1] < VECTOR:
+        attended = _short_attention(query, key, value, bias)
     else:
         attended = F.scaled_dot_product_attention(query, key, value, bias)
     return attended.transpose(1, 2).flatten(2)
 
 
+def _short_attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None) -> Tensor:
+    """Attention over a few slots, without gradients. The keys go first, so that the softmax runs on long vectors."""
+    count, heads, length, size = query.shape
+    scores = (query.contiguous() @ key.contiguous().mT).mul_(size**-0.5)
+    if bias is not None:
+        scores += bias
+    weights = scores.view(-1, length).T.contiguous().softmax(0).T.contiguous()
+    return weights.view(count, heads, length, length) @ value.contiguous()
+
+
 def feed_forward(x: Tensor, up: Tensor, down: Tensor) -> Tensor:
     """down · relu(up · x)²."""
     hidden = linear(x, up).relu_()
-    return linear(hidden * hidden, down)
+    squared = hidden * hidden if hidden.requires_grad else hidden.mul_(hidden)
+    return linear(squared, down)
 
 
 def logits(hidden: Tensor, head: Tensor, prior: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """v3: a bidirectional transformer that reads a patch, one slot for each cell, and predicts its blank cells."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -27,13 +28,20 @@ class PatchRule(Rule):
         self.network = network
         self.centre_logits = centre_logits
         self.offsets = np.array(network.settings.patch)
+        self.helical = network.settings.helical
+        self.prior = network.prior[: network.blank]
         self.centre = network.settings.centre
         self.events_at_once = network.settings.in_a_pass(Rule.events_at_once, network.prior.is_cpu)
 
     def logits(self, patches: np.ndarray) -> Tensor:
-        patches = patches.copy()
-        patches[:, self.centre] = self.network.blank
-        return self.centre_logits(self.network.tensor(patches))
+        # A CPU compiles its matrix products anew for each size of batch, which takes longer than running them.
+        # So a batch is padded to one of a few sizes.
+        count = len(patches)
+        step = 8 if count > 64 else 4 if count > 16 else 2
+        padded = np.full((math.ceil(count / step) * step, len(self.offsets)), self.network.blank)
+        padded[:count] = patches
+        padded[:, self.centre] = self.network.blank
+        return self.centre_logits(self.network.tensor(padded))[:count]
 
 
 class PatchNetwork(Transformer):

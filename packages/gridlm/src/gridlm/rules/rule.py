@@ -20,6 +20,10 @@ class Rule(ABC):
 
     offsets: np.ndarray
     """The cells that an event reads, [slots, 2], each as (dy, dx) from the event's site."""
+    helical = True
+    """Whether a row runs on into the next. If not, each row is a closed loop."""
+    prior: Tensor | None = None
+    """Each token's log-probability with no context, which the sampler's guidance needs."""
     events_at_once = 1024
     """The most patches that `logits` is given in one call."""
 

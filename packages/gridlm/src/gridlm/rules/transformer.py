@@ -76,6 +76,11 @@ class Transformer(Network):
         """Where attention, the feed-forward and the loss come from. The kernels suit only training's fixed shapes."""
         return self.training_ops if self.training else ops
 
+    def freeze(self) -> None:
+        self.blocks.to(self.dtype)
+        self.head.data = self.head.data.to(self.dtype)
+        super().freeze()
+
     @abstractmethod
     def hidden(self, inputs: Tensor, rows: Tensor) -> Tensor:
         """The states [rows, dim] from which the scored rows are predicted."""

@@ -60,6 +60,8 @@ class WalkerRule(WalkingRule):
 
     def __init__(self, network: WalkerNetwork) -> None:
         self.network = network
+        self.helical = network.settings.helical
+        self.prior = network.prior[: network.blank]
 
     def start_walks(self, count: int) -> Callable[[np.ndarray, np.ndarray], Tensor]:
         return Memory(self.network, count).take_step

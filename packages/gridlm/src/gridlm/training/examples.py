@@ -47,17 +47,17 @@ def for_step(settings: Settings, blank: int, stream: np.ndarray, step: int) -> B
     """A training step's examples, which depend only on the seed and the step."""
     rng = np.random.default_rng([settings.seed, step])
     if settings.model == "walker":
-        return walks(settings, blank, stream, settings.batch, rng)
-    return masked_patches(settings, blank, stream, settings.batch, rng, settings.seam)
+        return walks(settings, blank, stream, settings.batch_size, rng)
+    return masked_patches(settings, blank, stream, settings.batch_size, rng, settings.seam)
 
 
 def held_out(settings: Settings, blank: int, stream: np.ndarray) -> Batch:
     """Fixed examples for validation or testing. A walker is scored on the cell underfoot alone."""
     rng = np.random.default_rng(HELD_OUT_SEED)
     if settings.model == "walker":
-        batch = walks(settings, blank, stream, settings.val_examples, rng)
+        batch = walks(settings, blank, stream, settings.val_size, rng)
         return batch.only(batch.rows % settings.predictions == 0)
-    return masked_patches(settings, blank, stream, settings.val_examples, rng)
+    return masked_patches(settings, blank, stream, settings.val_size, rng)
 
 
 def masked_patches(
@@ -71,9 +71,11 @@ def masked_patches(
     offsets, width = np.array(settings.patch), settings.width
 
     # Pack the text row by row into a square torus from a random start, and cut a patch round a random site.
+    # On a helical torus that is the same as reading straight from the text.
+    wraps = seam and not settings.helical
     starts = rng.integers(len(stream), size=(count, 1))
     sites = rng.integers(width * width, size=count)
-    places = around(sites, offsets, (width, width)) if seam else offsets @ (width, 1)
+    places = around(sites, offsets, (width, width), helical=False) if wraps else offsets @ (width, 1)
     text = stream[(starts + places) % len(stream)].astype(np.int64)
 
     masked = _masks(count, len(offsets), settings.centre, rng)
@@ -108,8 +110,8 @@ def walks(settings: Settings, blank: int, stream: np.ndarray, count: int, rng: n
     path = rng.integers(width, size=(count, 1, 2)) + STEPS[moves].cumsum(1)
     moves[:, 0] = ARRIVED
     first_sites = np.arange(count)[:, None] * area
-    underfoot = first_sites + (path % width) @ (width, 1)
-    sites = around(underfoot, WALKER_TARGETS, (width, width))
+    underfoot = first_sites + (path if settings.helical else path % width) @ (width, 1) % area
+    sites = around(underfoot, WALKER_TARGETS, (width, width), settings.helical)
     starts = rng.integers(len(stream), size=(count, 1)) - first_sites
     text = stream[(starts[..., None] + sites) % len(stream)].astype(np.int64)
 

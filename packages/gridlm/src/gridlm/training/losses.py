@@ -42,7 +42,7 @@ def mean_loss(network: Network, batch: Batch) -> float:
     """The loss on some examples, without dropout."""
     settings, was_training = network.settings, network.training
     network.eval()
-    size = settings.in_a_pass(min(settings.micro_batch, 2 * settings.batch, MOST_VALIDATED), network.prior.is_cpu)
+    size = settings.in_a_pass(min(settings.micro_batch, 2 * settings.batch_size, MOST_VALIDATED), network.prior.is_cpu)
     total = sum(_share_of_loss(network, part, batch) for part in batch.parts(size))
     network.train(was_training)
     return float(total)

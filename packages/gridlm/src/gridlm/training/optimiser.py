@@ -23,6 +23,8 @@ NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Keller Jordan's quintic
 NEWTON_SCHULZ_STEPS = 5
 ADAM_RATES = {"embedding": 10.0, "sides": 10.0, "slots": 3.0, "moves": 3.0, "head": 1.0, "look": 0.3, "aim": 0.3}
 """AdamW's learning rate for each weight, as a multiple of Muon's."""
+PRETRAINED_RATE, PRETRAINED_SLOTS_RATE = 1 / 150, 1 / 10
+"""The same for a pretrained model's own weights, which makes 1e-4 by default, and for its new slot embeddings."""
 HEAD_RATE_DIM = 128
 """The head's rate is for a transformer of this width, and falls in proportion as the width grows."""
 
@@ -44,7 +46,6 @@ class Optimiser:
     """Steps a network's weights by the gradients left on them. Its state can be saved as named arrays."""
 
     def __init__(self, network: Network) -> None:
-        assert isinstance(network, Transformer)
         self.network = network
         self.stacks = _muon_stacks(network)
         self.momenta = {name: torch.zeros_like(torch.stack(stack).detach()) for name, stack in self.stacks.items()}
@@ -85,14 +86,18 @@ class Optimiser:
             state[key] = torch.tensor(array, device=self.network.device)
 
 
-def _muon_stacks(network: Transformer) -> dict[str, list[Tensor]]:
-    """For each matrix of a block, that matrix of every block."""
+def _muon_stacks(network: Network) -> dict[str, list[Tensor]]:
+    """For each matrix of a block, that matrix of every block. A pretrained model has none."""
+    if not isinstance(network, Transformer):
+        return {}
     names = [name for name, _ in network.blocks[0].named_parameters()]
     return {name: [getattr(block, name) for block in network.blocks] for name in names}
 
 
-def _adam_groups(network: Transformer) -> list[dict[str, Any]]:
+def _adam_groups(network: Network) -> list[dict[str, Any]]:
     """A group for each weight outside the blocks. Only the head decays, and as fast as the blocks do."""
+    if not isinstance(network, Transformer):
+        return _pretrained_groups(network)
     groups = []
     for name, weight in network.named_parameters(recurse=False):
         share, decay = ADAM_RATES[name], 0.0
@@ -100,4 +105,15 @@ def _adam_groups(network: Transformer) -> list[dict[str, Any]]:
             share *= HEAD_RATE_DIM / network.settings.dim
             decay = network.settings.weight_decay / share
         groups.append({"params": [weight], "name": name, "share": share, "weight_decay": decay})
+    return groups
+
+
+def _pretrained_groups(network: Network) -> list[dict[str, Any]]:
+    """A group for each weight that is not frozen. Orthogonalising so many would take longer than a small batch."""
+    groups = []
+    for name, weight in network.named_parameters():
+        if weight.requires_grad:
+            share = PRETRAINED_SLOTS_RATE if name == "slots" else PRETRAINED_RATE
+            decay = network.settings.weight_decay if weight.ndim > 1 else 0.0
+            groups.append({"params": [weight], "name": name, "share": share, "weight_decay": decay})
     return groups

@@ -1,9 +1,11 @@
 """The result of a training run, and its figures and report."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict
 
-from gridlm.settings import PRESETS, SHAPE, Film, Settings
+from gridlm.rules import hardware
+from gridlm.settings import PRESETS, Film, Settings
 from gridlm.viewer import film
 from gridlm.weights import load
 from shared.reports import display, plots, report
@@ -11,7 +13,11 @@ from shared.reports.display import Table
 from shared.runs.folder import read_log
 
 WRITE_UP_LOSSES = {"v3-zh": 3.73, "v3-en": 4.07, "v3-fineweb": 5.78}
+SAME_MODEL = "model tokenizer patch helical layers dim heads geometric".split()
+"""A run is set beside one of the write-up's if it has these in common with it."""
 CLOSING_GRID = Film(grow=10, bomb="none", gif=False)
+SLOW_ON_A_CPU = 20_000_000
+"""Parameters. A larger model closes with a grid of few rows."""
 LEAST_GAIN = 0.02
 """Nats. A smaller gain on the unigram model is not called a win."""
 LOSS_TERMS = {
@@ -41,7 +47,10 @@ def publish(result: TrainingResult, device: str, quiet: bool) -> None:
     folder = Path(result["run"])
     model = load(folder, device)
     _plot_losses(folder, result["unigram_loss"])
-    grown = film.record(model, CLOSING_GRID, folder)["grown"]
+    closing = CLOSING_GRID
+    if result["parameters"] > SLOW_ON_A_CPU and hardware.choose_device(device).type == "cpu":
+        closing = replace(closing, size=(model.smallest_side, model.settings.width))
+    grown = dict(film.record(model, closing, folder))["grown"]
     report.publish(
         folder,
         [_loss_table(result, model.settings)],
@@ -70,7 +79,7 @@ def _verdict(result: TrainingResult, settings: Settings) -> list[str]:
 def _loss_table(result: TrainingResult, settings: Settings) -> Table:
     rows = [("model", result["val_loss"]), ("unigram, same cells", result["unigram_loss"])]
     for name, loss in WRITE_UP_LOSSES.items():
-        if all(getattr(settings, key) == getattr(PRESETS[name], key) for key in SHAPE):
+        if all(getattr(settings, key) == getattr(PRESETS[name], key) for key in SAME_MODEL):
             rows.append((f"the write-up's {name}, on {PRESETS[name].data}", loss))
     rows += [(f"centre of a patch {fill} full", loss) for fill, loss in result["centre_loss_by_fill"].items()]
 

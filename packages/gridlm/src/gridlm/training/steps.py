@@ -64,7 +64,7 @@ class Training:
         if self.overfitted:
             return
         settings, loop = self.settings, self.loop
-        steps_in_an_epoch = len(stream) / (settings.batch * settings.length)
+        steps_in_an_epoch = len(stream) / (settings.batch_size * settings.length)
         if settings.compile:
             hardware.accelerate(self.network)
         with loop:

@@ -1,7 +1,6 @@
 """From settings to a finished run folder."""
 
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -11,9 +10,9 @@ import torch
 from gridlm import weights
 from gridlm.rules import hardware
 from gridlm.rules.network import Network
-from gridlm.settings import COMMAND, MAY_CHANGE, SHAPE, Settings
-from gridlm.tokens import Vocabulary, frequencies
-from gridlm.training import distributed, examples, losses, memory, report, vocabularies
+from gridlm.settings import COMMAND, MAY_CHANGE, Settings
+from gridlm.tokens import frequencies
+from gridlm.training import distributed, examples, losses, memory, report, start
 from gridlm.training.report import TrainingResult
 from gridlm.training.steps import Training
 from shared import corpus
@@ -41,21 +40,21 @@ def train(
 def fit(settings: Settings, out: Path | str | None = None, resume: bool = False) -> TrainingResult:
     """As `train`, without the figures and report."""
     folder = Path(out or "").expanduser()
-    settings = _completed(settings, folder if resume else None)
+    settings = start.completed(settings, folder if resume else None)
     device = hardware.choose_device(settings.device)
     memory.require_room(settings, device)
-    text = corpus.load(settings, folder if resume else None, settings.init_from)
+    text = corpus.load(settings, folder if resume else None, start.parent_run(settings))
 
     checkpoint = folder / CHECKPOINT if resume and (folder / CHECKPOINT).exists() else None
-    network, vocabulary = weights.restore(checkpoint, settings) if checkpoint else _first_network(settings, text)
+    network, vocabulary = weights.restore(checkpoint, settings) if checkpoint else start.first_network(settings, text)
     hardware.place(network, settings.device, settings.precision)
     stream = vocabulary.stream(text.train)
     val = examples.held_out(settings, vocabulary.blank, vocabulary.stream(text.val))
     facts = text.facts | {"device": hardware.describe(device), "offsets": network.rule().offsets}
 
     with distributed.join(device) as processes:
-        uneven = f"--batch {settings.batch} must be a multiple of the {processes.count} processes"
-        require(settings.batch % processes.count == 0, uneven)
+        uneven = f"--batch {settings.batch_size} must be a multiple of the {processes.count} processes"
+        require(settings.batch_size % processes.count == 0, uneven)
         opened = Run.start(COMMAND, settings, facts, out, resume=resume, may_change=MAY_CHANGE)
         with opened if processes.rank == 0 else nullcontext() as run:
             if run:
@@ -72,34 +71,6 @@ def fit(settings: Settings, out: Path | str | None = None, resume: bool = False)
             result = _measure(training, run, frequencies(stream, vocabulary.blank))
             run.finish(result)
             return result
-
-
-def _completed(settings: Settings, resumed: Path | None) -> Settings:
-    """The settings with absolute paths, and with the shape of the model that --init-from names."""
-    settings = corpus.located(settings, "tokenizer_folder", "init_from")
-    if not settings.init_from:
-        return settings
-    shaped = weights.settings_of(resumed or settings.init_from)
-    return replace(settings, **{name: getattr(shaped, name) for name in SHAPE})
-
-
-def _first_network(settings: Settings, text: Corpus) -> tuple[Network, Vocabulary]:
-    """The network that a new run starts from: the one that --init-from names, or else the unigram model."""
-    if settings.init_from:
-        network, vocabulary = weights.restore(weights.weights_file(settings.init_from), settings)
-        advice = "train a new model on it, without --init-from"
-    else:
-        vocabulary = vocabularies.choose(settings, text.train)
-        network = weights.build(settings, vocabulary.blank)
-        advice = "raise --vocabulary, or use --tokenizer bpe"
-
-    stream, cells = vocabulary.stream(text.train), settings.width**2
-    too_short = f"{text.name} is too short: {len(stream):,} training tokens, and a grid takes {cells:,}"
-    require(len(stream) >= cells, too_short)
-    vocabularies.require_spelling(vocabulary, stream, text.name, advice)
-    if not settings.init_from:
-        network.prior[: network.blank] = torch.from_numpy(np.log(frequencies(stream, network.blank)))
-    return network, vocabulary
 
 
 def _parameters(network: Network) -> int:
@@ -128,7 +99,7 @@ def _measure(training: Training, run: Run, unigram: np.ndarray) -> TrainingResul
         unigram_loss=losses.unigram_loss(unigram, training.val),
         centre_loss_by_fill=losses.centre_loss_by_fill(best, training.val),
         parameters=_parameters(best),
-        patches_per_second=loop.step * settings.batch / loop.elapsed,
+        patches_per_second=loop.step * settings.batch_size / loop.elapsed,
         steps=loop.step,
         best_step=best_step,
         overfitted=training.overfitted,

@@ -1,6 +1,5 @@
 """Choosing a run's vocabulary, and checking that it can spell a text."""
 
-import re
 import threading
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import tokenizers
 from tokenizers import decoders, models, pre_tokenizers, trainers
 
 from gridlm.settings import MOST_TOKENS, Settings
-from gridlm.tokens import UNKNOWN, BytePairs, Bytes, Characters, Vocabulary, counts
+from gridlm.tokens import UNKNOWN, BytePairs, Bytes, Characters, Vocabulary, counts, for_plain_text, passages
 from shared.data.symbols import code_points, commonest
 from shared.data.text import Text
 from shared.errors import UserError, require
@@ -48,11 +47,10 @@ def _fit_byte_pairs(text: Text, size: int) -> BytePairs:
     tokenizer = tokenizers.Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([into_words, pre_tokenizers.FixedLength(LONGEST_WORD)])
     trainer = trainers.BpeTrainer(vocab_size=size, initial_alphabet=into_words.alphabet(), show_progress=False)
-    # Short passages stay in the processor's cache, and are shared among threads.
-    passages = (re.findall(r"(?s).{1,2000}\S{0,2000}", piece) for piece in text.head(FITTED_ON).pieces("\n"))
+    fitted_on = [passages(piece) for piece in text.head(FITTED_ON).pieces("\n")]
 
     # Python handles Ctrl-C only between its own instructions, so the main thread just waits.
-    fitting = threading.Thread(target=tokenizer.train_from_iterator, args=(list(passages), trainer), daemon=True)
+    fitting = threading.Thread(target=tokenizer.train_from_iterator, args=(fitted_on, trainer), daemon=True)
     fitting.start()
     fitting.join()
 
@@ -79,11 +77,4 @@ def _fetch_byte_pairs(folder: str | None) -> BytePairs:
         raise UserError(f"{path} is not a tokenizer: {error}") from None
     suits = isinstance(tokenizer.decoder, decoders.ByteLevel) and tokenizer.get_vocab_size() <= MOST_TOKENS
     require(suits, f"{path} is not a byte-level BPE of at most {MOST_TOKENS:,} tokens, as GPT-2's is")
-
-    # A grid holds the text alone: no start and end tokens, no padding, no added space and no limit on length.
-    tokenizer.post_processor = None
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
-    if isinstance(tokenizer.pre_tokenizer, pre_tokenizers.ByteLevel):
-        tokenizer.pre_tokenizer.add_prefix_space = False
-    return BytePairs(tokenizer.to_str())
+    return BytePairs(for_plain_text(tokenizer))

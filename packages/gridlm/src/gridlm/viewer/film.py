@@ -1,6 +1,6 @@
 """Grow a grid, bomb it and heal it: live in the terminal, and as text, pictures and a film."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ from gridlm.model import Model
 from gridlm.settings import Film
 from gridlm.tokens import Vocabulary
 from gridlm.viewer import pictures
-from gridlm.viewer.text import as_text
+from gridlm.viewer.text import as_prose, as_text, as_window
 from shared.errors import require_memory
 from shared.reports import display
 from shared.runs.files import atomic
@@ -36,14 +36,15 @@ class Frame:
     time: float
     cells: np.ndarray
     heat: np.ndarray
+    crater: np.ndarray
 
     @property
     def caption(self) -> str:
         return f"{self.stage}: {self.time:.1f} events per site"
 
 
-def record(model: Model, settings: Film, out: Path) -> dict[str, str]:
-    """Write the grown, bombed and healed grids as .txt and .png, and healing.gif. Returns the texts by stage."""
+def record(model: Model, settings: Film, out: Path) -> Iterator[tuple[str, str]]:
+    """Save the grown, bombed and healed grids, yielding each stage and its text as it comes, and then healing.gif."""
     vocabulary, painter = model.vocabulary, pictures.Painter(model.vocabulary)
     height, width = settings.size or (model.settings.width, model.settings.width)
     automaton = Automaton(model, Grid.empty(height, width, vocabulary.blank), settings)
@@ -51,48 +52,44 @@ def record(model: Model, settings: Film, out: Path) -> dict[str, str]:
     require_memory(picture_bytes * (2 * FRAMES if settings.gif else 4), "pass --no-gif or a smaller --size")
     automaton.plant(settings.prompt, *settings.prompt_at, settings.pin)
 
-    film, texts = [], {}
-    expected = (FRAMES + 1) * (1 if settings.bomb == "none" else 2)
-    with _watching(vocabulary) as watch:
-        for frame in frames(automaton, settings):
-            film.append(frame)
-            watch(frame, len(film) / expected)
-            if frame.stage in STILLS:
-                texts[frame.stage] = as_text(frame.cells, vocabulary)
-                with atomic(out / f"{frame.stage}.txt") as file:
-                    file.write(texts[frame.stage].encode() + b"\n")
-                pictures.save_png(painter.picture(frame.cells, frame.heat, frame.caption), out / f"{frame.stage}.png")
+    film = []
+    for stage in stages(automaton, settings):
+        with _watching(vocabulary) as watch:
+            for done, frame in enumerate(stage, 1):
+                film.append(frame)
+                watch(frame, done / (FRAMES + 1))
+        text = as_text(frame.cells, vocabulary)
+        for suffix, contents in ((".txt", text), (".prose.txt", as_prose(frame.cells, vocabulary))):
+            with atomic(out / f"{frame.stage}{suffix}") as file:
+                file.write(contents.encode() + b"\n")
+        pictures.save_png(painter.picture(frame.cells, frame.heat, frame.caption), out / f"{frame.stage}.png")
+        yield frame.stage, text
     if settings.gif:
         painted = (painter.picture(frame.cells, frame.heat, frame.caption) for frame in film)
         durations = [STILL_MS if frame.stage in STILLS else FRAME_MS for frame in film]
         pictures.save_gif(painted, durations, out / "healing.gif")
-    return texts
 
 
-def frames(automaton: Automaton, settings: Film) -> Iterator[Frame]:
-    """Run the automaton through growing, the bomb and healing."""
+def stages(automaton: Automaton, settings: Film) -> Iterator[Iterable[Frame]]:
+    """The frames of growing, of the bomb and of healing. Each ends in a still, and is run before the next."""
     grid = automaton.grid
-
-    def still(stage: str, heat: np.ndarray) -> Frame:
-        return Frame(stage, automaton.time, grid.cells.copy(), heat)
-
-    cold = np.zeros(grid.shape)
-    yield from _evolve(automaton, settings.grow, "growing")
-    yield still("grown", cold)
+    no_crater = np.zeros(grid.shape, bool)
+    yield _evolve(automaton, settings.grow, "growing", "grown", no_crater)
     if settings.bomb == "none":
         return
 
     crater = _crater(grid, settings, automaton.rng)
     grid.bomb(crater)
-    yield still("bombed", cold)
+    yield [Frame("bombed", automaton.time, grid.cells.copy(), np.zeros(grid.shape), crater)]
 
     if settings.hold:
         grid.pinned |= ~crater
-    yield from _evolve(automaton, settings.heal, "healing")
-    yield still("healed", HEALED_HEAT * crater)
+    yield _evolve(automaton, settings.heal, "healing", "healed", crater)
 
 
-def _evolve(automaton: Automaton, events_per_site: float, stage: str) -> Iterator[Frame]:
+def _evolve(
+    automaton: Automaton, events_per_site: float, during: str, after: str, crater: np.ndarray
+) -> Iterator[Frame]:
     """Fire events over FRAMES frames. Most changes come early, so the first frames take the fewest events."""
     grid = automaton.grid
     heat = np.zeros(grid.shape)
@@ -103,7 +100,8 @@ def _evolve(automaton: Automaton, events_per_site: float, stage: str) -> Iterato
         automaton.fire(count)
         fresh = (grid.cells != before) * np.where(before == grid.blank, FILLED_HEAT, REWRITTEN_HEAT)
         heat = np.maximum(heat * FADE, fresh)
-        yield Frame(stage, automaton.time, grid.cells.copy(), heat)
+        yield Frame(during, automaton.time, grid.cells.copy(), heat, crater)
+    yield Frame(after, automaton.time, grid.cells.copy(), HEALED_HEAT * crater, crater)
 
 
 def _crater(grid: Grid, settings: Film, rng: np.random.Generator) -> np.ndarray:
@@ -119,14 +117,15 @@ def _crater(grid: Grid, settings: Film, rng: np.random.Generator) -> np.ndarray:
 @contextmanager
 def _watching(vocabulary: Vocabulary) -> Iterator[Callable[[Frame, float], None]]:
     """A function to call with each frame and the share done. A terminal gets the grid, and anything else progress."""
-    if not display.out.is_terminal:
+    terminal = display.out
+    if not terminal.is_terminal:
         with display.Progress("gridlm-run") as bar:
             yield lambda frame, done: bar.update(done, frame.caption)
         return
 
     def draw(frame: Frame, done: float) -> None:
-        corner = as_text(frame.cells[: display.out.height, : display.out.width], vocabulary)
-        live.update(Text(display.printable(f"{frame.caption}\n{corner}"), no_wrap=True, overflow="crop"), refresh=True)
+        window = as_window(frame.cells, vocabulary, terminal.height - 2, terminal.width, frame.crater)
+        live.update(Text(display.printable(f"{frame.caption}\n{window}"), no_wrap=True, overflow="crop"), refresh=True)
 
-    with Live(console=display.out, transient=True) as live:
+    with Live(console=terminal, transient=True) as live:
         yield draw

@@ -89,7 +89,9 @@ class Look(Message):
     def apply(self, playground: "Playground") -> dict[str, Any]:
         automaton, side = playground.automaton, playground.automaton.grid.shape[0]
         rule, pieces = automaton.model.rule, automaton.model.vocabulary.pieces
-        reads = around(np.array([self.y % side * side + self.x % side]), rule.offsets, automaton.grid.shape)
+        reads = around(
+            np.array([self.y % side * side + self.x % side]), rule.offsets, automaton.grid.shape, rule.helical
+        )
         logits = rule.logits(automaton.grid.cells.take(reads))
         chances, tokens = automaton.probabilities(logits)[0].topk(min(6, logits.shape[1]))
         labels = [visible(pieces[token].decode(errors="backslashreplace")) for token in tokens.tolist()]
@@ -140,5 +142,5 @@ class Playground:
             "rate": (after - before) / (now - then or 1),
             "paused": self.paused,
             "speed": self.speed,
-            "temperature": automaton.sampler.temperature,
+            "temperature": automaton.temperature,
         }

@@ -8,9 +8,9 @@ import codecs
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 
-from gridlm.tokens import END_OF_TEXT, BytePairs, Vocabulary
+from gridlm.tokens import END_OF_TEXT, Vocabulary
 
 BLANK = "·"
 CONTROL_PICTURES = 0x2400
@@ -22,6 +22,7 @@ STAND_INS = {
 }
 """What is shown for the characters that would break a row or drive a terminal."""
 COLUMNS_OF_A_WORD = 4
+COLUMNS_OF_A_WORDS_BOX = 7
 
 
 def visible(text: str) -> str:
@@ -32,7 +33,7 @@ def visible(text: str) -> str:
 
 def usual_columns(vocabulary: Vocabulary) -> int:
     """How many columns of a terminal a cell takes, roughly."""
-    if isinstance(vocabulary, BytePairs):
+    if vocabulary.holds_words:
         return COLUMNS_OF_A_WORD
     widths = [max(1, cell_len(piece.decode(errors="replace"))) for piece in vocabulary.pieces[:100]]
     return round(np.mean(widths))
@@ -43,6 +44,32 @@ def as_text(cells: np.ndarray, vocabulary: Vocabulary) -> str:
     pieces = [*vocabulary.pieces, BLANK.rjust(usual_columns(vocabulary)).encode()]
     rows = (b"".join([pieces[token] for token in row]) for row in cells.tolist())
     return "\n".join(map(visible, _decode_together(rows)))
+
+
+def as_window(cells: np.ndarray, vocabulary: Vocabulary, lines: int, columns: int, focus: np.ndarray) -> str:
+    """As much of a grid as fits a terminal, with its cells in columns, round the middle of the mask `focus`."""
+    box = COLUMNS_OF_A_WORDS_BOX if vocabulary.holds_words else usual_columns(vocabulary)
+    for axis, room in enumerate((max(1, lines), max(1, columns // box))):
+        if cells.shape[axis] > room:
+            first = _middle(focus.sum(axis=1 - axis)) - room // 2 if focus.any() else 0
+            cells = cells.take(range(first, first + room), axis, mode="wrap")
+
+    def boxed(label: str, token: int) -> str:
+        label = BLANK if token == vocabulary.blank else label.replace("\t", " ")
+        return set_cell_size(label.strip(), box - 1) + " " if vocabulary.holds_words else set_cell_size(label, box)
+
+    return "\n".join("".join(map(boxed, cell_labels(row, vocabulary), row)) for row in cells)
+
+
+def _middle(marked: np.ndarray) -> int:
+    """The middle of the marked places on a ring."""
+    angle = np.angle(np.exp(2j * np.pi * np.flatnonzero(marked) / len(marked)).sum())
+    return round(angle / (2 * np.pi) * len(marked))
+
+
+def as_prose(cells: np.ndarray, vocabulary: Vocabulary) -> str:
+    """The cells as one running text, with its own line breaks and `·` for a blank cell."""
+    return vocabulary.decode(cells.ravel(), BLANK).replace(END_OF_TEXT, "\n\n")
 
 
 def cell_labels(cells: np.ndarray, vocabulary: Vocabulary) -> list[str]:
