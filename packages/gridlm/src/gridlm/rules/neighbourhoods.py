@@ -6,10 +6,10 @@ from itertools import count, pairwise
 Offset = tuple[int, int]
 
 NEIGHBOURHOODS: dict[str, Callable[[int, int, int], bool]] = {
-    "cross": lambda dy, dx, radius: dy == 0 or (abs(dy) == 1 and dx == 0),
-    "lens": lambda dy, dx, radius: dy == 0 or (abs(dy) == 1 and abs(dx) <= 1),
     "diamond": lambda dy, dx, radius: abs(dy) + abs(dx) <= radius,
     "square": lambda dy, dx, radius: True,
+    "cross": lambda dy, dx, radius: dy == 0 or (abs(dy) == 1 and dx == 0),
+    "lens": lambda dy, dx, radius: dy == 0 or (abs(dy) == 1 and abs(dx) <= 1),
 }
 """For each shape, whether the cell at (dy, dx) belongs to it, among those at most `radius` away each way."""
 USUAL_RADII = {"cross": 6, "lens": 8, "diamond": 5, "square": 5}
