@@ -16,6 +16,8 @@ import gridlm
 
 ROUNDS = 21
 """The page and the headless grid take turns, so that a drift in the machine's speed falls on both."""
+STROKE = {"x": 200, "y": 120}, {"x": 420, "y": 200}
+"""Where the screenshot's bomb is dragged from and to."""
 RATES = """async () => {
   const readings = [];
   for (const wait of [2500, 1000]) {
@@ -26,11 +28,12 @@ RATES = """async () => {
 }"""
 BOMB = """async () => {
   const grid = document.getElementById("grid"), box = grid.getBoundingClientRect(), pen = grid.getContext("2d");
-  const at = { clientX: box.x + box.width / 2 + 5, clientY: box.y + box.height / 2 + 5, buttons: 1 };
+  const at = { clientX: box.x + box.width / 2 + 5, clientY: box.y + box.height / 2 + 5, pointerId: 1 };
   const start = performance.now(), fill = pen.fillRect;
   await new Promise((drawn) => {
     pen.fillRect = (...cell) => { if (pen.fillStyle === "#06070a") drawn(); fill.apply(pen, cell); };
     document.getElementById("stage").dispatchEvent(new PointerEvent("pointerdown", at));
+    document.getElementById("stage").dispatchEvent(new PointerEvent("pointerup"));
   });
   await new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)));
   pen.fillRect = fill;
@@ -51,14 +54,18 @@ def main(run: str, screenshot: str | None = None) -> None:
                 page.goto("about:blank")  # the server rests while no tab is open
                 headless = world.grid.area * rate(world.step, 2)
                 page.goto(address)
+                page.wait_for_selector("#doing:not(:empty)")
+                page.fill("#speed", "1.5")  # full
                 rates.append(statistics.mean(page.evaluate(RATES)))
                 shares.append(rates[-1] / headless)
             for _ in range(5):
                 page.wait_for_timeout(3500)
                 delays.append(round(page.evaluate(BOMB)))
             if screenshot:
-                page.hover("#stage", position={"x": 250, "y": 200})
-                page.wait_for_timeout(200)
+                page.drag_and_drop("#stage", "#stage", source_position=STROKE[0], target_position=STROKE[1])
+                page.wait_for_selector("text=Healed.")
+                page.hover("#stage", position={"x": 780, "y": 420})
+                page.wait_for_timeout(1200)
                 page.screenshot(path=screenshot)
         finally:
             server.terminate()

@@ -72,10 +72,15 @@ def as_prose(cells: np.ndarray, vocabulary: Vocabulary) -> str:
     return vocabulary.decode(cells.ravel(), BLANK).replace(END_OF_TEXT, "\n\n")
 
 
-def cell_labels(cells: np.ndarray, vocabulary: Vocabulary) -> list[str]:
-    """What to show in each cell, in reading order. A blank cell has a space."""
+def cell_texts(cells: np.ndarray, vocabulary: Vocabulary) -> list[str]:
+    """The characters that end in each cell, in reading order. A blank cell has a space."""
     pieces = [*vocabulary.pieces, b" "]
-    return [visible(label) for label in _decode_together(pieces[token] for token in cells.ravel().tolist())]
+    return list(_decode_together(pieces[token] for token in cells.ravel().tolist()))
+
+
+def cell_labels(cells: np.ndarray, vocabulary: Vocabulary) -> list[str]:
+    """What to show in each cell, in reading order."""
+    return [visible(text) for text in cell_texts(cells, vocabulary)]
 
 
 def _decode_together(parts: Iterable[bytes]) -> Iterator[str]:
