@@ -2,6 +2,7 @@
 
 import os
 import random
+import signal
 import subprocess
 import time
 
@@ -36,9 +37,10 @@ def test_killed_runs_end_as_the_uninterrupted_one(name, line, sh, tmp_path):
         with subprocess.Popen(command, cwd=tmp_path, env=os.environ | {"ODDLM_CHECKPOINT_SECONDS": "0"}) as process:
             while steps_saved() == before and process.poll() is None:
                 time.sleep(0.005)
-            time.sleep(rng.uniform(0, 0.15))
+            time.sleep(rng.uniform(0, 0.05))
             process.kill()
-        assert process.returncode in (0, -9) and steps_saved() >= before
+        assert process.returncode == -signal.SIGKILL and not (run / "result.json").exists(), "the kill came too late"
+        assert steps_saved() > before
     sh(f"{name} --resume killed")
 
     np.testing.assert_equal(*(Snapshot.load(folder / CHECKPOINT).arrays for folder in (tmp_path / "whole", run)))
