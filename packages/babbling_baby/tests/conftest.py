@@ -1,5 +1,6 @@
 import pytest
 
+from babbling_baby.game import Game
 from babbling_baby.training import report, sitting
 
 
@@ -10,3 +11,14 @@ def quick(monkeypatch, tmp_path):
     monkeypatch.setattr(sitting, "FINAL_EMISSIONS", 1000)
     for name in [name for name in vars(report.figures) if name.startswith("plot_")]:
         monkeypatch.setattr(report.figures, name, lambda path, *_: path.write_bytes(b""))
+
+
+@pytest.fixture
+def before_step(monkeypatch):
+    """Call a function with the number of each step, before it is taken."""
+    real = Game.step
+
+    def call(function):
+        monkeypatch.setattr(Game, "step", lambda game, step, factor: (function(step), real(game, step, factor))[1])
+
+    return call

@@ -24,3 +24,13 @@ def test_babble(sh, tmp_path):
     assert result(tmp_path / "r")["turns"] == 40 * 16
     sh("babble-journey r r --out journey")
     assert (tmp_path / "journey/journey.png").exists()
+
+
+def test_sentences_resume_and_are_heard_from_the_weights_file(sh, tmp_path):
+    (tmp_path / "a.cfg").write_text("S -> '猫' V | 'कुत्ता' V\nV -> '睡' | 'می\u200cرود'", "utf-8")
+    sh("babble --world sentences --grammar a.cfg TINY --speaking 0.5 --learning-rate 0.1 --prefixes 64 --out r")
+    done = sh("babble --resume r --steps 50")
+    assert {"percent_grammatical", "percent_novel", "distinct_sentences", "mean_words"} <= set(result(tmp_path / "r"))
+    assert (tmp_path / "r/diary.png").exists() and "Glyph" not in done.stderr
+    said = sh("babble-say r/pupil.npz --prompt 猫")
+    assert "猫 می\u200cرود" in said.stdout.splitlines() and "percent_grammatical" in said.stderr

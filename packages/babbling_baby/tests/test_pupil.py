@@ -1,6 +1,7 @@
 """The pupil's fast kernels, each beside a slow and obvious twin."""
 
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from babbling_baby import Settings, Speaker
@@ -21,7 +22,7 @@ from babbling_baby.pupil.sampling import emit
 from babbling_baby.pupil.speaker import Manner
 from shared.errors import UserError
 
-SMALL = Settings(layers=2, dim=32, heads=2, threads=2, device="cpu")
+SMALL = Settings(layers=2, dim=32, heads=2, threads=2, device="cpu", recency=True, prefixes=50)
 ARRAYS = {
     name: np.random.default_rng(number).normal(0, 0.3, array.shape).astype(np.float32)
     for number, (name, array) in enumerate(initial_arrays(SMALL).items())
@@ -36,15 +37,26 @@ def on_path(network, gpu):
     return replace(network, backend=replace(network.backend, gpu=gpu))
 
 
+def slow_prefix_row(said):
+    """The row for the word that ends some bytes, with its space if it has one."""
+    hashed = 0
+    for byte in re.split(rb"[\0- ]", said[:-1])[-1] + said[-1:]:
+        hashed = (hashed ^ byte) * 16_777_619 % 2**32
+    return (hashed >> 8) % 50
+
+
 def slow_log_probs(w, text):
     """One sequence through an ordinary causal transformer, from MLX's stock operations."""
     x = w["bytes"][0, mx.array(list(text))] + w["positions"][0, : len(text)]
+    x = x + w["prefixes"][0, mx.array([slow_prefix_row(text[1:stop]) for stop in range(1, len(text) + 1)])]
+    distances = np.arange(len(text))[:, None] - np.arange(len(text))
+    mask = mx.array(np.where(distances >= 0, -np.array([0.4, 0.06])[:, None, None] * distances, -np.inf), mx.float32)
     for layer in range(2):
         seen = mx.fast.rms_norm(x, None, 1e-6)
         q, k, v = (
             (seen @ w[f"{layer}.{name}"]).reshape(1, -1, 2, 16).swapaxes(1, 2) for name in ("query", "key", "value")
         )
-        mixed = mx.fast.scaled_dot_product_attention(q, k, v, scale=0.25, mask="causal")
+        mixed = mx.fast.scaled_dot_product_attention(q, k, v, scale=0.25, mask=mask)
         x = x + mixed.swapaxes(1, 2).reshape(-1, 32) @ w[f"{layer}.out"][0]
         x = x + mx.maximum(mx.fast.rms_norm(x, None, 1e-6) @ w[f"{layer}.up"][0], 0) ** 2 @ w[f"{layer}.down"][0]
     z = mx.fast.rms_norm(x, None, 1e-6) @ w["head"][0]
@@ -94,9 +106,10 @@ def test_a_missing_gpu_is_named():
 
 @BOTH_PATHS
 @settings(max_examples=6)
+@example([("ab " * size, 1, 1) for size in (2, 25, 9, 12, 3, 20, 1)] + [("abb", 2, -0.1)])  # long rows
 @given(
     st.lists(
-        st.tuples(st.text("ab", min_size=2, max_size=14), st.integers(1, 2), st.sampled_from([-0.1, 1, 2])),
+        st.tuples(st.text("ab ", min_size=2, max_size=14), st.integers(1, 2), st.sampled_from([-0.1, 1, 2])),
         min_size=1,
         max_size=30,
     )
@@ -181,7 +194,7 @@ def test_adamw_is_mlxs():
 
 def test_muon_is_nesterov_momentum_with_a_quintic_on_the_singular_values():
     found = steps_of(replace(SMALL, learning_rate=(0.02,), weight_decay=0.3), GRADIENTS)
-    for name, relative_rate in {"bytes": 3, "positions": 3, "head": 0.3}.items():
+    for name, relative_rate in {"bytes": 3, "positions": 3, "prefixes": 6, "head": 0.3}.items():
         np.testing.assert_allclose(found.pop(name), mlx_adamw(name, 0.01 * relative_rate, 0.99, 0), atol=5e-5)
     for name, after in found.items():
         weight, momentum = ARRAYS[name][0].astype(float), 0

@@ -14,7 +14,6 @@ import numpy as np
 import pytest
 
 from babbling_baby import Settings, load, train
-from babbling_baby.game import Game
 from babbling_baby.training.results import clearly_worse
 from babbling_baby.worlds.words.world import Words
 from shared.errors import UserError
@@ -38,17 +37,6 @@ def trained(tmp_path_factory):
 @pytest.fixture
 def run(trained):
     return shutil.copytree(trained["run"], Path("run"))
-
-
-@pytest.fixture
-def before_step(monkeypatch):
-    """Call a function with the number of each step, before it is taken."""
-    real = Game.step
-
-    def call(function):
-        monkeypatch.setattr(Game, "step", lambda game, step, factor: (function(step), real(game, step, factor))[1])
-
-    return call
 
 
 def interrupt_at(*steps):

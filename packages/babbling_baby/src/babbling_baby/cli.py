@@ -1,11 +1,13 @@
 """The commands: thin shells over the Python API."""
 
+import argparse
 from pathlib import Path
 from typing import Annotated, Literal
 
 import tyro
 
-from babbling_baby.settings import COMMAND, PRESETS
+from babbling_baby import process
+from babbling_baby.settings import COMMAND, PRESETS, Settings
 from shared import cli
 from shared.errors import require
 from shared.reports import display
@@ -17,9 +19,13 @@ MOST_EMISSIONS = 10_000_000
 @cli.command
 def babble() -> None:
     """Teach a pupil with random weights to speak."""
-    launch = cli.launch(COMMAND, PRESETS, babble.__doc__)
+    first = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    first.add_argument("--world", nargs="?")
+    default = Settings(world=first.parse_known_args()[0].world or "words")  # each world has its own defaults
+    launch = cli.launch(COMMAND, PRESETS | {"default": default}, babble.__doc__)
     from babbling_baby.training.run import train
 
+    process.keep_freed_memory()
     result = train(launch.settings, launch.out, launch.resume, show=True)
     display.say(f"Next, listen to it: {display.command('babble-say', result['run'])}")
 

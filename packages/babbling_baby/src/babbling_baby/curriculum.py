@@ -40,7 +40,7 @@ class Curriculum:
         self.recent = (self.recent + outcomes)[-settings.window :]
         if self.focus == world.levels - 1 or len(self.recent) < settings.window:
             return False
-        if self.success(world, settings) < settings.thresholds[self.focus]:
+        if self.success(world, settings) < settings.thresholds[self.focus] * world.attainable(self.focus):
             return False
         self.focus += 1
         self.recent = []

@@ -8,12 +8,15 @@ With t the teacher's utterance, e the pupil's emission and r its reward, the pup
 where p is its own probability of those bytes after their prompt. The game knows no world by name.
 """
 
+import math
+import time
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
+from babbling_baby import challenge
 from babbling_baby.curriculum import MISS, Curriculum
 from babbling_baby.pupil import likelihood
 from babbling_baby.pupil.backend import mx
@@ -51,6 +54,7 @@ class Play(NamedTuple):
 
     turns: list[Turn]
     said: Said
+    """Its emissions in the first of those turns, which is all of them unless --speaking is under 1."""
     verdicts: list[Verdict]
 
 
@@ -73,6 +77,7 @@ class Game:
         first_level = 0 if settings.curriculum else world.levels - 1
         self.members = [Member(Curriculum(first_level)) for _ in range(settings.population)]
         self.heard = [Heard() for _ in self.members]
+        self.seconds_judging = 0.0
 
     def step(self, step: int, rate_factor: float) -> list[News]:
         """Every member plays a batch of turns, and learns from them. `rate_factor` scales the learning rate."""
@@ -80,9 +85,14 @@ class Game:
         rngs = [np.random.default_rng([self.settings.seed + number, step, 1]) for number in numbers]
 
         lessons = [self._teach(number, rngs[number]) for number in numbers]
-        answers = self._speak([[cue(turn) for turn in turns] for turns in lessons], rngs)
+        spoken = math.ceil(self.settings.batch * self.settings.speaking)
+        answers = self._speak([[cue(turn) for turn in turns[:spoken]] for turns in lessons], rngs)
         plays = [self._judge(number, lessons[number], answers[number]) for number in numbers]
-        self._learn([[self._imitation(play), self._reinforcement(play)] for play in plays], step, rate_factor)
+        terms = [[self._imitation(play), self._reinforcement(play)] for play in plays]
+        if self.settings.challenge:
+            for own, more in zip(terms, self._challenge(plays, rngs), strict=True):
+                own.append(more)
+        self._learn(terms, step, rate_factor)
         return [self._take_stock(number, plays[number]) for number in numbers]
 
     def _teach(self, number: int, rng: np.random.Generator) -> list[Turn]:
@@ -101,9 +111,14 @@ class Game:
         return emit(self.network, started, self.manner.end, self.manner.longest, rngs)
 
     def _judge(self, number: int, turns: list[Turn], said: Said) -> Play:
+        return Play(turns, said, self._verdicts(number, turns[: len(said.emissions)], said.emissions))
+
+    def _verdicts(self, number: int, turns: list[Turn], emissions: list[bytes]) -> list[Verdict]:
+        started = time.perf_counter()
         stage = self.members[number].curriculum.stage(self.world, self.settings)
-        contents = [self.manner.content(emission) for emission in said.emissions]
-        return Play(turns, said, self.world.judge(turns, contents, stage))
+        verdicts = self.world.judge(turns, [self.manner.content(emission) for emission in emissions], stage)
+        self.seconds_judging += time.perf_counter() - started
+        return verdicts
 
     def _imitation(self, play: Play) -> list[Example]:
         """The first term of the loss: the teacher's utterances, each with a weight of 1."""
@@ -113,8 +128,36 @@ class Game:
     def _reinforcement(self, play: Play) -> list[Example]:
         """The second term: the pupil's own emissions, each with its reward as its weight."""
         earned = rewards(play.verdicts, play.said.chances, self.settings)
-        own = zip(play.turns, play.said.emissions, earned, strict=True)
-        return [self._example(cue(turn), emission, reward) for turn, emission, reward in own]
+        examples = []
+        for turn, emission, verdict, reward in zip(
+            play.turns, play.said.emissions, play.verdicts, earned, strict=False
+        ):
+            part = verdict.fault or slice(0, None)
+            examples.append(self._example(cue(turn) + emission[: part.start], emission[part], reward))
+        return examples
+
+    def _challenge(self, plays: list[Play], rngs: list[np.random.Generator]) -> list[list[Example]]:
+        """A third term: each member tries the problems of the one before it, and both are paid by how that goes."""
+        set_by = []
+        for play, rng in zip(plays, rngs, strict=True):
+            contents = [self.manner.content(emission) for emission in play.said.emissions]
+            set_by.append(challenge.set_problems(play.turns, contents, play.verdicts, rng))
+        examples: list[list[Example]] = [[] for _ in plays]
+        if not (most := max(map(len, set_by))):
+            return examples
+
+        set_for = set_by[-1:] + set_by[:-1]
+        prompts = [[cue(turn) + start for turn, start in problems] for problems in set_for]
+        answers = self._speak([row + [b""] * (most - len(row)) for row in prompts], rngs)  # a batch has even rows
+        for solver, problems in enumerate(set_for):
+            endings = answers[solver].emissions[: len(problems)]
+            wholes = [problem.start + ending for problem, ending in zip(problems, endings, strict=True)]
+            verdicts = self._verdicts(solver, [problem.turn for problem in problems], wholes)
+            earned = challenge.solvers_rewards([verdict.correct for verdict in verdicts], self.settings.challenge)
+            for (turn, start), ending, reward in zip(problems, endings, earned, strict=True):
+                examples[solver].append(self._example(cue(turn) + start, ending, reward))
+                examples[solver - 1].append(self._example(cue(turn), start, -reward))
+        return examples
 
     def _example(self, prompt: bytes, said: bytes, weight: float, taught: bool = False) -> Example:
         before = self.manner.start + prompt
@@ -140,7 +183,8 @@ class Game:
         """Note what the member heard and said, and promote it if it has mastered its focus level."""
         member = self.members[number]
         member.last_word = play.turns[-1].utterance.decode(errors="replace")
-        self.heard[number].add(turn.utterance for turn in play.turns)
+        for turn in play.turns:
+            self.heard[number].add(turn.utterance.split(self.manner.end) if self.manner.end else [turn.utterance])
 
         words, outcomes = set(), []
         for emission, verdict in zip(play.said.emissions, play.verdicts, strict=True):
@@ -160,10 +204,12 @@ class Game:
         arrays = {f"weights/{name}": array for name, array in self.network.arrays().items()}
         arrays |= {f"optimiser/{name}": np.asarray(array) for name, array in self.optimiser.moments.items()}
         arrays |= {f"heard/{number}": heard.fingerprints() for number, heard in enumerate(self.heard)}
-        return Snapshot(arrays, {"members": msgspec.to_builtins(self.members, order="deterministic")})
+        members = msgspec.to_builtins(self.members, order="deterministic")
+        return Snapshot(arrays, {"members": members, "seconds_judging": self.seconds_judging})
 
     def restore(self, saved: Snapshot) -> None:
         for arrays, prefix in ((self.network.weights, "weights/"), (self.optimiser.moments, "optimiser/")):
             arrays.update({name: mx.array(saved.arrays[prefix + name]) for name in arrays})
         self.members = msgspec.convert(saved.state["members"], list[Member])
+        self.seconds_judging = saved.state.get("seconds_judging", 0.0)
         self.heard = [Heard(saved.arrays.get(f"heard/{number}")) for number in range(len(self.members))]

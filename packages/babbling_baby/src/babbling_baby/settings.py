@@ -1,13 +1,13 @@
 """Every setting of babbling_baby, and the write-up's eight runs as named values of them."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import tyro
 
 from shared.data.fields import Columns
 from shared.data.settings import CorpusSettings
-from shared.errors import require, require_positive, require_range
+from shared.errors import flag, require, require_positive, require_range
 
 COMMAND = "babble"
 LEVELS = 6
@@ -16,9 +16,44 @@ CORPUS_CHARS = 20_000_000
 """A teacher reads at most this much of --data."""
 
 
+WORLDS: dict[str, dict[str, Any]] = {
+    "words": {},
+    "sentences": {
+        "log_interval": 15,
+        "layers": 2,
+        "dim": 128,
+        "heads": 2,
+        "feed_forward": 256,
+        "recency": True,
+        "prefixes": 8192,
+        "batch": 1024,
+        "minibatch": 64,
+        "learning_rate": (0.025,),
+        "speaking": 0.125,
+        "reward_weight": 8.0,
+        "baseline": True,
+        "thresholds": (0.3, 0.2, 0.15, 0.1, 0.1),
+        "window": 256,
+    },
+}
+"""The worlds that --world names, each with the defaults that it has in place of those of words."""
+ONLY_IN = {
+    "words": "hold_out delimiter context reward_by penalty length_power",
+    "sentences": "grammar pairs teachers teacher_shares teacher_model teacher_prompt teacher_sentences anticipate",
+}
+
+
+class _WithTheWorldsDefaults(type):
+    def __call__(cls, **given: Any) -> Any:
+        return super().__call__(**WORLDS.get(given.get("world", ""), {}) | given)
+
+
 @dataclass(frozen=True, kw_only=True)
-class Settings:
-    """The settings of a run. Each is also a flag of `babble`."""
+class Settings(metaclass=_WithTheWorldsDefaults):
+    """The settings of a run. Each is also a flag of `babble`.
+
+    The defaults here are for words. `Settings(world="sentences")` takes some others from `WORLDS`.
+    """
 
     seconds: Annotated[float, tyro.conf.Positional, tyro.conf.arg(metavar="SECONDS")] = 100
     """Train for this many seconds."""
@@ -35,8 +70,8 @@ class Settings:
     tensorboard: bool = False
     """Also write TensorBoard event files, in the run's tensorboard folder."""
 
-    world: Annotated[str, tyro.conf.arg(metavar="{words}")] = "words"
-    """Play in this world."""
+    world: Annotated[str, tyro.conf.arg(metavar="{words,sentences}")] = "words"
+    """Play in this world. Each has its own defaults, which `--world NAME --help` shows."""
     words: str | None = None
     """Teach and verify the words of this file, in place of the English dictionary."""
     entries: Literal["auto", "lines", "words"] = "auto"
@@ -52,6 +87,23 @@ class Settings:
     hold_out: float = 0.0
     """Keep this share of the word families from teacher and reward, to see if the pupil finds them."""
 
+    grammar: str | None = None
+    """Teach and verify with this grammar in NLTK's format, in place of the English one that ships."""
+    teachers: tuple[Literal["grammar", "corpus", "dictionary", "model"], ...] = ()
+    """Learn from these teachers: by default those of --grammar, --data and --words, or else the grammar."""
+    teacher_shares: tuple[float, ...] = ()
+    """Give each teacher this part of the turns, in the same order. By default they have equal parts."""
+    teacher_model: str = "HuggingFaceTB/SmolLM2-135M"
+    """The teacher `model` is this causal language model, from a folder or by its name on the hub."""
+    teacher_prompt: str = "Here is a story for small children, told in short and simple sentences.\n\n"
+    """That model continues this text."""
+    teacher_sentences: int = 2000
+    """That model writes this many utterances before the game begins."""
+    anticipate: int = 0
+    """Follow each of a teacher's utterances with this many of its next, to be predicted from those before them."""
+    pairs: str | None = None
+    """Test the trained pupil on the minimal pairs in this file, folder or archive, laid out as Zorro or BLiMP is."""
+
     layers: int = 4
     """The transformer has this many blocks."""
     dim: int = 256
@@ -62,13 +114,21 @@ class Settings:
     """The feed-forward layers are this wide. By default they are as wide as --dim."""
     positions: int = 128
     """The pupil reads at most this many bytes: its prompt and its emission together."""
+    recency: bool = False
+    """Bias attention towards recent bytes, each head less than the last (ALiBi)."""
+    prefixes: int = 0
+    """Add to each byte's embedding one of this many more, chosen by a hash of its word so far. 0 adds none."""
     init_from: str | None = None
     """Start from the pupil of this run or pupil.npz. Its shape replaces the settings here."""
     population: int = 1
     """Train this many pupils side by side. Member i has the seed --seed + i."""
+    challenge: float = 0.0
+    """Let each member set problems for the next, and weigh what they earn by this. It needs a --population."""
 
     batch: int = 768
     """Play this many turns in a step. The pupil says all its emissions of a step at once."""
+    speaking: float = 1.0
+    """The pupil speaks in this share of the turns, and in the others only listens."""
     minibatch: int = 192
     """Learn from at most this many turns in one update of the weights."""
     optimiser: Literal["muon", "adamw"] = "muon"
@@ -92,6 +152,8 @@ class Settings:
     """Pay for the words of the levels being taught, or for all that the verifier accepts."""
     penalty: Literal["none", "flat", "length"] = "none"
     """Charge for a miss: nothing, 0.1, or from 0.1 to 1 as its length strays from the list's."""
+    baseline: bool = False
+    """Take the mean reward of like emissions from each reward, so that the pupil also learns from its misses."""
     fade: float = 0.65
     """A hit's reward falls this steeply as the pupil says it more often than the teacher. With 0 every hit earns 1."""
     length_power: float = 1.25
@@ -111,20 +173,22 @@ class Settings:
     TOPICS: ClassVar[dict[str, str]] = {
         "the run": "seconds log_interval steps seed device threads tensorboard",
         "what is taught": "world words entries data column encoding dictionary hold_out",
-        "the pupil": "layers dim heads feed_forward positions init_from population",
-        "learning": "batch minibatch optimiser learning_rate weight_decay cool_share",
-        "a turn, and its reward": "delimiter context longest reward_weight reward_by penalty fade length_power",
+        "sentences": ONLY_IN["sentences"],
+        "the pupil": "layers dim heads feed_forward positions recency prefixes init_from population challenge",
+        "learning": "batch speaking minibatch optimiser learning_rate weight_decay cool_share",
+        "turns and rewards": "delimiter context longest reward_weight reward_by penalty baseline fade length_power",
         "the curriculum": "curriculum thresholds mixture window repeats",
     }
 
     def __post_init__(self) -> None:
         require_positive(self, "seconds log_interval")
         require_range(self, "steps layers dim heads feed_forward population batch minibatch window repeats", 1)
+        require_range(self, "prefixes", 0, 1 << 20)
         require_range(self, "threads", 1, 256)
         require_range(self, "positions", 8, 4096)
         require_range(self, "seed", 0, 2**32 - 1)
         require_range(self, "learning_rate", 1e-9, 10)
-        require_range(self, "weight_decay reward_weight fade", 0, 100)
+        require_range(self, "weight_decay reward_weight fade challenge anticipate", 0, 100)
         require_range(self, "length_power", 0, 10)
         require_range(self, "cool_share thresholds mixture", 0, 1)
         require_range(self, "hold_out", 0, 0.9)
@@ -132,8 +196,31 @@ class Settings:
         require(self.dim % self.heads == 0, f"--dim {self.dim} must be a multiple of --heads {self.heads}")
         require(len(self.learning_rate) in (1, self.population), "--learning-rate takes one value, or one a member")
         require(abs(sum(self.mixture) - 1) < 1e-6 and self.mixture[1], "--mixture must sum to 1 and include the focus")
-        require(self.words is None or self.data is None, "give --words or --data, not both")
-        require("" not in (self.words, self.data), "--words or --data is empty")
+        require_range(self, "speaking", 0.001, 1)
+        require_range(self, "teacher_shares", 1e-6)
+        require_range(self, "teacher_sentences", 20, 1_000_000)
+        require(self.population > 1 or not self.challenge, "--challenge needs a --population of at least 2")
+        self._check_sources()
+
+    def _check_sources(self) -> None:
+        """Refuse a setting that would have no effect."""
+        for name in ("words", "data", "grammar", "pairs", "teacher_model", "teacher_prompt"):
+            require(getattr(self, name) != "", f"{flag(name)} is empty")
+        for world, names in ONLY_IN.items():
+            for name in names.split():
+                require(self.world == world or self._is_default(name), f"{flag(name)} is only for --world {world}")
+        require(self.world != "words" or not (self.words and self.data), "give --words or --data, not both")
+
+        require(len(set(self.teachers)) == len(self.teachers), "--teachers names one twice")
+        require("corpus" not in self.teachers or self.data, "the teacher `corpus` needs --data")
+        for name, teacher in {"grammar": "grammar", "data": "corpus", "words": "dictionary"}.items():
+            unused = self.teachers and teacher not in self.teachers and getattr(self, name)
+            require(not unused, f"{flag(name)} is for the teacher `{teacher}`: add that to --teachers")
+        for name in ("teacher_model", "teacher_prompt", "teacher_sentences"):
+            require("model" in self.teachers or self._is_default(name), f"{flag(name)} needs `model` in --teachers")
+
+    def _is_default(self, name: str) -> bool:
+        return bool(getattr(self, name) == getattr(Settings, name))
 
     def corpus(self) -> CorpusSettings:
         """The settings that read --data."""
@@ -142,9 +229,9 @@ class Settings:
         )
 
 
-SHAPE = "layers dim heads feed_forward positions".split()
+SHAPE = "layers dim heads feed_forward positions recency prefixes".split()
 """The settings that a trained pupil's weights depend on."""
-MAY_CHANGE = "seconds steps log_interval words data learning_rate device threads tensorboard".split()
+MAY_CHANGE = "seconds steps log_interval words data grammar pairs learning_rate device threads tensorboard".split()
 """The settings that a resumed run may be given anew."""
 
 _run7 = Settings(

@@ -21,15 +21,16 @@ def _logits(network: Network, packed: Packed, rows: np.ndarray) -> mx.array:
     nodes = np.arange(length)
     readers = nodes[:, None]
     visible = (nodes <= readers) & (readers < packed.ends[:, rows, None, None, :])
-    mask = mx.array(np.where(visible, np.float32(0), HIDDEN).repeat(network.heads, 2))
+    # A softmax ignores what a row has in common, so a bias by a key's depth is one by its distance.
+    bias = network.slopes * packed.depths[:, rows, None, None, :].astype(np.float32)
+    mask = mx.array(np.where(visible, bias, HIDDEN))
 
     def attend(_: int, *parts: mx.array) -> mx.array:
         query, key, value = (x.reshape(members, len(rows), length, network.heads, -1).swapaxes(2, 3) for x in parts)
         return attention(query, key, value, mask).swapaxes(2, 3).reshape(members, len(rows) * length, -1)
 
-    tokens = packed.tokens[:, rows].reshape(members, -1)
-    depths = packed.depths[:, rows].reshape(members, -1)
-    return network.logits(tokens, depths, attend).reshape(members, len(rows), length, BYTES)
+    tokens, depths, hashes = (x[:, rows].reshape(members, -1) for x in (packed.tokens, packed.depths, packed.hashes))
+    return network.logits(tokens, depths, hashes, attend).reshape(members, len(rows), length, BYTES)
 
 
 def _rows_of_each_stream(network: Network, packed: Packed) -> list[np.ndarray]:

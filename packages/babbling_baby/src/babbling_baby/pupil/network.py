@@ -15,23 +15,28 @@ from babbling_baby.pupil.backend import Backend, mx
 from babbling_baby.settings import Settings
 
 Weights = dict[str, mx.array]
+Integers = np.ndarray | mx.array
 Attend = Callable[[int, mx.array, mx.array, mx.array], mx.array]
 """From a layer's number and its queries, keys and values [members, nodes, dim], what each node reads."""
 
 BYTES = 256
-OUTSIDE_BLOCKS = ("bytes", "positions", "head")
+STEEPEST_SLOPE, GENTLEST_SLOPE = 0.4, 0.06
+OUTSIDE_BLOCKS = ("bytes", "positions", "prefixes", "head")
+HASH_MULTIPLIER = 16_777_619
+"""FNV's 32-bit prime."""
 
 
 @dataclass(frozen=True)
 class Network:
     weights: Weights
     heads: int
+    recency: bool
     backend: Backend
 
     @classmethod
     def of(cls, arrays: Mapping[str, np.ndarray], settings: Settings) -> Self:
         weights = {name: mx.array(array) for name, array in arrays.items()}
-        return cls(weights, settings.heads, backend.choose(settings.device, settings.threads))
+        return cls(weights, settings.heads, settings.recency, backend.choose(settings.device, settings.threads))
 
     @property
     def layers(self) -> int:
@@ -55,10 +60,18 @@ class Network:
         self.backend.evaluate(weights)  # a pending slice could be finished only by the thread that made it
         return replace(self, weights=weights)
 
-    def logits(self, tokens: np.ndarray | mx.array, depths: np.ndarray, attend: Attend) -> mx.array:
-        """From bytes and their positions [members, nodes], the next byte's logits [members, nodes, 256]."""
+    @property
+    def slopes(self) -> np.ndarray:
+        """What each head's attention score loses for each byte of distance, as [heads, 1, 1]."""
+        slopes = np.geomspace(STEEPEST_SLOPE, GENTLEST_SLOPE, self.heads) * self.recency
+        return slopes.astype(np.float32)[:, None, None]
+
+    def logits(self, tokens: Integers, depths: np.ndarray, hashes: Integers, attend: Attend) -> mx.array:
+        """From bytes, their positions and their `word_hash` [members, nodes], the next byte's logits [..., 256]."""
         weights = self.weights
         x = self._look_up(weights["bytes"], tokens) + self._look_up(weights["positions"], depths)
+        if "prefixes" in weights:
+            x = x + self._look_up(weights["prefixes"], (hashes >> 8) % weights["prefixes"].shape[1])
         for layer in range(self.layers):
             seen = _norm(x)
             query, key, value = (seen @ weights[f"{layer}.{name}"] for name in ("query", "key", "value"))
@@ -66,7 +79,7 @@ class Network:
             x = x + _squared_relu(_norm(x) @ weights[f"{layer}.up"]) @ weights[f"{layer}.down"]
         return _norm(x) @ weights["head"]
 
-    def _look_up(self, table: mx.array, indices: np.ndarray | mx.array) -> mx.array:
+    def _look_up(self, table: mx.array, indices: Integers) -> mx.array:
         members, size, dim = table.shape
         if self.backend.gpu:
             # On Metal a gather's gradient is summed by atomic adds, in no fixed order. A product's is repeatable.
@@ -93,7 +106,14 @@ def initial_arrays(settings: Settings) -> dict[str, np.ndarray]:
     arrays["bytes"] = normal(BYTES, dim, 1)
     arrays["positions"] = normal(settings.positions, dim, 0.5)
     arrays["head"] = normal(dim, BYTES, 0)
+    if settings.prefixes:
+        arrays["prefixes"] = normal(settings.prefixes, dim, 1)
     return arrays
+
+
+def word_hash(hashes: Any, tokens: Any, next_tokens: Any) -> Any:
+    """From the uint32 hash at one byte, that at the next. It covers the bytes since the last space or control code."""
+    return ((hashes * (tokens > ord(" "))) ^ next_tokens) * HASH_MULTIPLIER
 
 
 def attention(query: mx.array, key: mx.array, value: mx.array, mask: mx.array | float = 0.0) -> mx.array:

@@ -8,8 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from babbling_baby.pupil.network import word_hash
+
 SHORTEST_ROW = 40
 """Attention costs the square of a row's length, and the gap at a row's end is wasted. This balances the two."""
+LONG_ROW = 64
+"""Texts that need longer rows than this gain more from filling those gaps than from sharing their starts."""
 
 
 class Example(NamedTuple):
@@ -27,6 +31,7 @@ class Packed(NamedTuple):
     tokens: np.ndarray
     depths: np.ndarray
     ends: np.ndarray
+    hashes: np.ndarray
     scored: tuple[np.ndarray, ...]
     """Four index arrays: each scored byte's member, its row, the node before it, and the byte."""
     examples: np.ndarray
@@ -40,6 +45,7 @@ class _Row:
         self.tokens = bytearray()
         self.depths: list[int] = []
         self.ends: list[int] = []
+        self.parents: list[int] = []
         self.path: list[int] = []
         """The nodes of the text that was added last."""
 
@@ -52,8 +58,10 @@ class _Row:
             shared += 1
         return shared
 
-    def add(self, text: bytes, shared: int) -> None:
+    def add(self, text: bytes) -> None:
+        shared = self.shared_start(text)
         self.path[shared:] = range(len(self.tokens), len(self.tokens) + len(text) - shared)
+        self.parents += [0, *self.path][shared:-1]
         self.tokens += text[shared:]
         self.depths += range(shared, len(text))
         self.ends += [len(self.tokens)] * (len(text) - shared)
@@ -63,39 +71,73 @@ class _Row:
 
 
 def pack(members: list[list[Example]]) -> Packed:
-    """Pack each member's examples. In sorted order, those that start alike are neighbours."""
+    """Pack each member's examples."""
     length = max(SHORTEST_ROW, *(len(example.text) for examples in members for example in examples))
+    long = length > LONG_ROW
     rows_of_members: list[list[_Row]] = []
     nodes_before: list[int] = []
     scored_bytes = bytearray()
     placed = []
     for member, examples in enumerate(members):
         rows = [_Row()]
-        for number in sorted(range(len(examples)), key=examples.__getitem__):
+        for number in _order(examples, long):
             text, given, weight, taught = examples[number]
             read = text[:-1]  # the last byte is predicted, and nothing is predicted from it
-            shared = rows[-1].shared_start(read)
-            if len(rows[-1].tokens) + len(read) - shared > length:
-                rows.append(_Row())
-                shared = 0
-            rows[-1].add(read, shared)
-            nodes_before += rows[-1].path[given - 1 :]
+            place = _row_with_room(rows, read, length, first=0 if long else len(rows) - 1)
+            rows[place].add(read)
+            nodes_before += rows[place].path[given - 1 :]
             scored_bytes += text[given:]
-            placed.append((len(text) - given, member, len(rows) - 1, number, weight, taught))
+            placed.append((len(text) - given, member, place, number, weight, taught))
         rows_of_members.append(rows)
 
     counts, *facts = zip(*placed, strict=True)
     member_of, row_of, example_of, weight_of, taught_of = (np.repeat(fact, counts) for fact in facts)
     scored = (member_of, row_of, np.array(nodes_before, int), np.frombuffer(scored_bytes, np.uint8))
-    tokens, depths, ends = _as_arrays(rows_of_members, length)
-    return Packed(tokens, depths, ends, scored, example_of, weight_of.astype(np.float32), taught_of)
+    tokens, depths, ends, parents = _as_arrays(rows_of_members, length)
+    return Packed(
+        tokens,
+        depths,
+        ends,
+        _hashes(tokens, depths, parents),
+        scored,
+        example_of,
+        weight_of.astype(np.float32),
+        taught_of,
+    )
+
+
+def _order(examples: list[Example], long: bool) -> list[int]:
+    """Long texts go longest first, so that the last fill the gaps. Others are sorted, so that like starts meet."""
+    if long:
+        return sorted(range(len(examples)), key=lambda number: -len(examples[number].text))
+    return sorted(range(len(examples)), key=examples.__getitem__)
+
+
+def _row_with_room(rows: list[_Row], text: bytes, length: int, first: int) -> int:
+    """The place of the first row from `first` on that has room for a text, which may be a new one."""
+    for place in range(first, len(rows)):
+        if len(rows[place].tokens) + len(text) - rows[place].shared_start(text) <= length:
+            return place
+    rows.append(_Row())
+    return len(rows) - 1
 
 
 def _as_arrays(rows_of_members: list[list[_Row]], length: int) -> np.ndarray:
-    """Tokens, depths and ends, as [3, members, rows, length]."""
-    table = np.zeros((3, len(rows_of_members), max(map(len, rows_of_members)), length), np.int32)
+    """Tokens, depths, ends and parents, as [4, members, rows, length]."""
+    table = np.zeros((4, len(rows_of_members), max(map(len, rows_of_members)), length), np.int32)
     table[2] = np.arange(1, length + 1)  # padding sees only itself
     for member, rows in enumerate(rows_of_members):
         for number, row in enumerate(rows):
-            table[:, member, number, : len(row.tokens)] = [list(row.tokens), row.depths, row.ends]
+            table[:, member, number, : len(row.tokens)] = [list(row.tokens), row.depths, row.ends, row.parents]
     return table
+
+
+def _hashes(tokens: np.ndarray, depths: np.ndarray, parents: np.ndarray) -> np.ndarray:
+    """Each node's `word_hash`, from its parent's. That of a root is 0."""
+    tokens = tokens.astype(np.uint32)
+    hashes = np.zeros_like(tokens)
+    for depth in range(1, depths.max() + 1):
+        members, rows, _ = nodes = np.nonzero(depths == depth)
+        above = (members, rows, parents[nodes])
+        hashes[nodes] = word_hash(hashes[above], tokens[above], tokens[nodes])
+    return hashes

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from babbling_baby.pupil.backend import mx
-from babbling_baby.pupil.network import BYTES, Network, attention
+from babbling_baby.pupil.network import BYTES, Integers, Network, attention, word_hash
 
 FEWEST_IN_A_PART = 16
 """Fewer emissions than this are not worth a stream of their own."""
@@ -59,6 +59,8 @@ class _Speaking:
         padded = bytearray(b"".join(prompt.ljust(width) for row in prompts for prompt in row))
         self.text = np.frombuffer(padded, np.uint8).reshape(*self.given.shape, width)
         self.chances = np.ones(self.given.shape)
+        self.hashes = np.zeros(self.given.shape, np.uint32)
+        """Each emission's `word_hash` at the position that the network reads next."""
         self.depth = 0
         """The position that the network reads next."""
         self.cache: dict[int, list[mx.array]] = {}
@@ -80,8 +82,15 @@ class _Speaking:
         rows = zip(self.text[member], self.given[member], self.stops[member], strict=True)
         return [text[start:stop].tobytes() for text, start, stop in rows]
 
-    def _logits(self, tokens: np.ndarray | mx.array, depth: int, parents: mx.array | None) -> mx.array:
+    def _move_on(self) -> None:
+        """The byte after the one that was read has been written."""
+        last, new = (self.text[..., self.depth + ahead].astype(np.uint32) for ahead in (0, 1))
+        self.hashes = word_hash(self.hashes, last, new)
+        self.depth += 1
+
+    def _logits(self, tokens: Integers, hashes: Integers, depth: int, parents: mx.array | None) -> mx.array:
         """Read one more byte at each node. `parents` are the nodes' rows in the cache, if those have changed."""
+        bias = mx.array(self.network.slopes * np.arange(depth + 1, dtype=np.float32))
 
         def attend(layer: int, *parts: mx.array) -> mx.array:
             query, *new = (x.reshape(tokens.size, self.network.heads, 1, -1) for x in parts)
@@ -89,9 +98,9 @@ class _Speaking:
                 old = self.cache[layer] if parents is None else [x[parents] for x in self.cache[layer]]
                 new = [mx.concatenate(both, 2) for both in map(list, zip(old, new, strict=True))]
             self.cache[layer] = new
-            return attention(query, *new).reshape(*tokens.shape, -1)
+            return attention(query, new[0], new[1], bias).reshape(*tokens.shape, -1)
 
-        return self.network.logits(tokens, np.full(tokens.shape, depth), attend)
+        return self.network.logits(tokens, np.full(tokens.shape, depth), hashes, attend)
 
 
 class _AsTree(_Speaking):
@@ -110,36 +119,43 @@ class _AsTree(_Speaking):
         parents, tokens = np.divmod([np.resize(row, count) for row in distinct], BYTES)
         rows = (parents + self.nodes_per_member * np.arange(len(tokens))[:, None]).ravel()
         self.nodes_per_member = count
-        return [self._logits(tokens, self.depth, mx.array(rows))]
+        hashes = np.zeros(tokens.shape, np.uint32)
+        going = np.nonzero(self.live)
+        hashes[going[0], self.nodes[going]] = self.hashes[going]
+        return [self._logits(tokens, hashes, self.depth, mx.array(rows))]
 
     def take(self, *outcome: np.ndarray) -> None:
         (logits,) = outcome
-        members, turns = at = np.nonzero(self.live & (self.given <= self.depth + 1))
-        self.depth += 1
+        place = self.depth + 1
+        members, turns = at = np.nonzero(self.live & (self.given <= place))
         nodes = self.nodes[at]
         odds = np.exp(logits - logits.max(-1, keepdims=True))
         edges = odds.cumsum(-1)[members, nodes]
-        marks = self.draws[members, turns, self.depth - self.given[at]] * edges[:, -1]
+        marks = self.draws[members, turns, place - self.given[at]] * edges[:, -1]
         chosen = (edges[:, :-1] <= marks[:, None]).sum(1)
-        self.text[members, turns, self.depth] = chosen
+        self.text[members, turns, place] = chosen
         self.chances[at] *= odds[members, nodes, chosen] / edges[:, -1]
-        self.stops[at] = np.where(chosen == self.end, self.depth + 1, self.stops[at])
+        self.stops[at] = np.where(chosen == self.end, place + 1, self.stops[at])
+        self._move_on()
 
 
 class _InStep(_Speaking):
     """For a GPU, where waiting for the host is dear: every row is computed, and bytes are chosen on the device."""
 
     def queue(self) -> list[mx.array]:
-        tokens = mx.array(self.text[..., self.depth].astype(np.int32))
+        tokens = mx.array(self.text[..., self.depth].astype(np.uint32))
+        hashes = mx.array(self.hashes)
         all_tokens, all_chances = [], []
         for place in range(self.depth + 1, min(self.depth + 1 + BYTES_BETWEEN_WAITS, int(self.stops.max()))):
-            probabilities = mx.softmax(self._logits(tokens, place - 1, None), axis=-1)
+            probabilities = mx.softmax(self._logits(tokens, hashes, place - 1, None), axis=-1)
             edges = probabilities.cumsum(-1)
             said_before = np.clip(place - self.given, 0, self.draws.shape[2] - 1)
             draws = np.take_along_axis(self.draws, said_before[..., None], 2).astype(np.float32)
             chosen = (edges[..., :-1] <= mx.array(draws) * edges[..., -1:]).sum(-1)
-            prompted = mx.array(self.text[..., place].astype(np.int32))
-            tokens = mx.where(mx.array(self.given) > place, prompted, chosen)
+            prompted = mx.array(self.text[..., place].astype(np.uint32))
+            next_tokens = mx.where(mx.array(self.given) > place, prompted, chosen.astype(mx.uint32))
+            hashes = word_hash(hashes, tokens, next_tokens)
+            tokens = next_tokens
             all_tokens.append(tokens)
             all_chances.append(mx.take_along_axis(probabilities, tokens[..., None], 2)[..., 0])
         return [mx.stack(all_tokens), mx.stack(all_chances)]
@@ -147,7 +163,7 @@ class _InStep(_Speaking):
     def take(self, *outcome: np.ndarray) -> None:
         for tokens, chances in zip(*outcome, strict=True):
             speaking = self.live & (self.given <= self.depth + 1)
-            self.depth += 1
-            self.text[..., self.depth] = tokens
+            self.text[..., self.depth + 1] = tokens
+            self._move_on()
             self.chances[speaking] *= chances[speaking]
             self.stops[speaking & (tokens == self.end)] = self.depth + 1

@@ -1,5 +1,6 @@
 """One pupil away from its teacher: what it says, and how likely it finds an utterance."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import cycle, islice
@@ -19,6 +20,7 @@ EMISSIONS_AT_ONCE = 1024
 LINE_ENDS = {ord(char): ascii(char)[1:-1] for char in "\n\u2028\u2029"}
 Seed = int | list[int]
 Scores = dict[str, float]
+Scorer = Callable[[list[bytes], Heard], Scores]
 
 
 @dataclass(frozen=True)
@@ -54,11 +56,20 @@ class Speaker:
     network: Network
     manner: Manner
     heard: Heard = field(default_factory=Heard)
-    scorer: Callable[[list[bytes], Heard], Scores] | None = None
+    scorer: Scorer | None = None
 
     def say(self, count: int = 20, seed: int = 0, prompt: str = "") -> list[str]:
         """Fresh emissions as text. With a `prompt`, each starts with it and the pupil says the rest."""
         return [self.manner.text(emission) for emission in self.emissions(count, seed, prompt.encode())]
+
+    def log_probability(self, utterance: str, prompt: str = "") -> float:
+        """The natural logarithm of the chance that the pupil, having read `prompt`, says just this and ends."""
+        before = prompt.encode() or (self.manner.end if self.manner.chained else b"")
+        return float(self.log_probabilities([utterance.encode()], [before])[0])
+
+    def probability(self, utterance: str, prompt: str = "") -> float:
+        """The chance that the pupil, having read `prompt`, says just this and ends."""
+        return math.exp(self.log_probability(utterance, prompt))
 
     def emissions(self, count: int, seed: Seed = 0, prompt: bytes = b"") -> list[bytes]:
         """Raw bytes at temperature 1, each with its prompt, and with its end byte if the pupil said one."""
@@ -90,7 +101,7 @@ class Speaker:
         return answers
 
     def log_probabilities(self, utterances: Sequence[bytes], prompts: Sequence[bytes] | None = None) -> np.ndarray:
-        """The natural logarithm of the chance that the pupil, after each prompt, says just that utterance and ends."""
+        """`log_probability` for many utterances at once, in bytes."""
         examples = []
         for utterance, prompt in zip(utterances, prompts or [b""] * len(utterances), strict=True):
             before = self.manner.start + prompt

@@ -4,11 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from shared.reports import plots
+from shared.reports.display import printable
 from shared.runs.folder import read_log
 
 Rows = list[dict[str, Any]]
 
+WORDS_NAMED = 24
 SHORT_LABELS = {"percent_listed": "listed", "words_so_far": "words so far"}
 
 
@@ -43,7 +47,7 @@ def plot_trace(path: Path, trace: Rows, promotions: Rows, levels: int) -> None:
             scores.plot(*_series(trace, key), label=short_label(key))
         scores.set(title="Fresh emissions", ylim=(0, 1.02))
         if scores.lines:
-            scores.legend(ncols=3, loc="lower right")
+            scores.legend(ncols=2, loc="lower right")
 
         focus.step(*_series(promotions + trace[-1:], "level"), where="post")
         focus.set(title="Focus level", yticks=range(levels))
@@ -56,6 +60,21 @@ def plot_trace(path: Path, trace: Rows, promotions: Rows, levels: int) -> None:
 
         variety.plot(*_series(trace, "words_so_far"))
         variety.set(title="Distinct real words so far", xlabel="seconds")
+
+
+def plot_diary(path: Path, diary: Rows) -> None:
+    """How many words the pupil had said by each turn, with words named at even steps up the curve."""
+    turns = np.array([row["turns"] for row in diary])
+    with plots.figure(path, size=(11, 6)) as axes:
+        axes.step(turns, np.arange(1, len(diary) + 1), where="post")
+        for place in np.unique(np.linspace(0, len(diary) - 1, WORDS_NAMED).astype(int)):
+            point = (turns[place], place + 1)
+            axes.plot(*point, ".", color=plots.COLOURS[1])
+            name = printable(diary[place]["word"])[:30]
+            axes.annotate(name, point, (6, -3), textcoords="offset points", va="top", fontsize=9)
+        axes.set(title="The diary: first words", xlabel="turns", ylabel="different words said so far")
+        axes.margins(x=0.08)
+        axes.xaxis.set_major_formatter("{x:,.0f}")
 
 
 def plot_together(path: Path, traces: Sequence[tuple[str, Rows]]) -> None:

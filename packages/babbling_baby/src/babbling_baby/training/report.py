@@ -16,7 +16,7 @@ from shared.runs.folder import read_log
 if TYPE_CHECKING:  # babble-journey has no need of MLX
     from babbling_baby.worlds.base import World
 
-TRACE, LEVELS_LOG = LOGS = ("trace.jsonl", "levels.jsonl")
+TRACE, LEVELS_LOG, DIARY = LOGS = ("trace.jsonl", "levels.jsonl", "diary.jsonl")
 TERMS = {
     "turn": "The teacher says something and the pupil imitates it; then the pupil speaks, and is paid if it is right.",
     "emission": "One thing that the pupil says, sampled a byte at a time with no filter.",
@@ -33,6 +33,9 @@ def publish(result: Mapping[str, Any], world: "World", show: bool) -> None:
     promotions = rows_of(folder / LEVELS_LOG, result["member"])
     figures.plot_trace(folder / "trace.png", rows_of(folder / TRACE, result["member"]), promotions, world.levels)
     captions = {"trace.png": "The pupil over its run."}
+    if diary := rows_of(folder / DIARY, result["member"]):
+        figures.plot_diary(folder / "diary.png", diary)
+        captions["diary.png"] = "When each word was first said, with some of the words. diary.jsonl has them all."
     tables = [_levels(promotions[1:], world)] if promotions[1:] else []
     tables.append(_scores(result, world))
 
@@ -94,7 +97,7 @@ def _scores(result: Mapping[str, Any], world: "World") -> Table:
 
 
 def _leaderboard(ranked: Rows, world: "World") -> Table:
-    keys = ["level", *figures.shares(ranked[0])[-2:], *(key for key in ranked[0] if key.startswith("distinct"))]
+    keys = ["level", *figures.headline_shares(ranked), *(key for key in ranked[0] if key.startswith("distinct"))]
     rows = []
     for member in ranked:
         rows.append([member["member"], f"{member['learning_rate']:g}", *(_figure(key, member[key]) for key in keys)])

@@ -34,6 +34,20 @@ class MemberResult(TypedDict, total=False):
     held_out: int
     held_out_found: int
 
+    # In the world of sentences. Those after `teacher_loss` are there only where they apply.
+    percent_grammatical: float
+    percent_novel: float
+    distinct_sentences: int
+    mean_words: float
+    percent_long_grammatical: float
+    percent_long_novel: float
+    teacher_loss: dict[str, float]
+    anticipation_loss: dict[str, float]
+    percent_blended: float
+    percent_link_grammar: float
+    percent_pairs: float
+    pairs: dict[str, float]
+
     # In a user's own world, unless it has scores of its own.
     percent_correct: float
     correct: int
@@ -48,6 +62,7 @@ class Result(MemberResult, total=False):
     turns: int
     turns_per_second: float
     seconds: float
+    seconds_verifying: float
     parameters: int
     members: list[MemberResult]
     baselines: dict[str, dict[str, float]]

@@ -23,7 +23,7 @@ from shared.errors import require, require_memory
 from shared.reports import display
 from shared.runs import finished
 from shared.runs.config import CONFIG, read_config
-from shared.runs.folder import CHECKPOINT, Run
+from shared.runs.folder import CHECKPOINT, Run, fresh_folder
 from shared.runs.snapshot import Snapshot, damaged
 
 
@@ -42,12 +42,15 @@ def train(
     own takes the place of both. Code is never stored, so such a run resumes only if it is passed again.
     With `show`, the report's tables are printed as the command prints them.
     """
-    settings = corpus.located(settings, "words", "init_from")
+    settings = corpus.located(settings, "words", "init_from", "grammar", "pairs")
     resumed = Path(out or "").expanduser() if resume else None
     own = [name for name, code in {"world": world, "teacher": teacher, "verifier": verifier}.items() if code]
     require(not world or own == ["world"], "a world has its own teacher and verifier: pass it alone")
     if resumed:
         _require_same_code(resumed, own)
+    elif out:
+        with fresh_folder(COMMAND, out):  # refuse a used folder now, since a world may take minutes to make
+            pass
 
     settings, network = _first_network(settings, resumed)
     world = world or built_in.make(settings, resumed, teacher, verifier)
@@ -57,6 +60,7 @@ def train(
     facts |= {"device": network.backend.name, "own": own}
 
     with Run.start(COMMAND, settings, facts, out, resume=resume, may_change=MAY_CHANGE, logs=LOGS) as run:
+        world.keep_in(run.folder)
         for sentence in world.notes:
             display.note(sentence)
         display.note(f"Teaching {network.parameters:,} parameters from {world.subject}, in {run.folder}")
@@ -111,7 +115,9 @@ def _first_network(settings: Settings, resumed: Path | None) -> tuple[Settings, 
 def _bytes_needed(settings: Settings) -> float:
     """A rough measure: copies of the weights for gradients and moments, and the activations of a step."""
     weights = settings.layers * settings.dim * (4 * settings.dim + 2 * (settings.feed_forward or settings.dim))
-    learning, speaking = 2000 * min(settings.batch, settings.minibatch), 200 * settings.batch
+    weights += (settings.prefixes + settings.positions) * settings.dim
+    learning = 2000 * min(settings.batch, settings.minibatch)
+    speaking = 200 * settings.batch
     return settings.population * (40 * weights + settings.layers * settings.dim * (learning + speaking))
 
 

@@ -6,10 +6,11 @@ import msgspec
 import numpy as np
 
 from babbling_baby.game import Game
-from babbling_baby.training.report import LEVELS_LOG
+from babbling_baby.training.report import DIARY, LEVELS_LOG
 from babbling_baby.training.results import MemberResult, Result
 from babbling_baby.training.storage import as_arrays
 from babbling_baby.worlds.base import Exam
+from shared.runs.files import to_json
 from shared.runs.folder import Run
 from shared.runs.loop import CHECKPOINT_SECONDS, Loop, warm_then_cool
 from shared.runs.snapshot import Snapshot, damaged
@@ -60,6 +61,7 @@ class Sitting:
         result = cast(Result, {"run": str(self.run.folder), "world": self.game.world.name, **best})
         result.update({"turns": self.turns, "turns_per_second": self.turns / loop.elapsed, "seconds": loop.elapsed})
         result.update({"parameters": self.game.network.parameters, "members": members})
+        result["seconds_verifying"] = self.game.seconds_judging
         result["baselines"] = self.game.world.baselines(self.game.speaker(self.best), FINAL_EMISSIONS)
         return result
 
@@ -72,6 +74,7 @@ class Sitting:
     def _step(self, step: int) -> None:
         rate_factor = warm_then_cool(step, self.loop.progress, WARM_STEPS, self.settings.cool_share)
         for number, news in enumerate(self.game.step(step, rate_factor)):
+            self._write_diary(number, news.new_words)
             if news.promoted:
                 self._log_level(number)
         self.loop.require_finite(sum(member.loss or 0 for member in self.game.members))
@@ -80,6 +83,12 @@ class Sitting:
         level = self.game.members[number].curriculum.focus
         row = {"elapsed_s": self.loop.elapsed, "level": level, "turns": self.turns, "member": number}
         self.run.log(row, LEVELS_LOG)
+
+    def _write_diary(self, number: int, new_words: list[str]) -> None:
+        level = self.game.members[number].curriculum.focus
+        when = {"elapsed_s": round(self.loop.elapsed, 2), "turns": self.turns, "level": level, "member": number}
+        with (self.run.folder / DIARY).open("ab") as diary:  # Run.log would open it for each word
+            diary.writelines(to_json({"word": word, **when}) + b"\n" for word in new_words)
 
     def _examine(self, number: int, count: int, occasion: list[int]) -> tuple[dict[str, Any], Exam]:
         """Score one member on fresh emissions. Their words count among those of the whole run."""

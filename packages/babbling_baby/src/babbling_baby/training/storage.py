@@ -13,10 +13,10 @@ import numpy as np
 
 from babbling_baby.pupil.memory import Heard
 from babbling_baby.pupil.network import Network
-from babbling_baby.pupil.speaker import Manner, Speaker
+from babbling_baby.pupil.speaker import Manner, Scorer, Speaker
 from babbling_baby.settings import COMMAND, Settings
 from babbling_baby.worlds import built_in
-from babbling_baby.worlds.base import World
+from babbling_baby.worlds.words.world import Words
 from shared.errors import UserError, require
 from shared.reports import display
 from shared.runs import finished
@@ -60,12 +60,12 @@ def load(run: Path | str, member: int | None = None, device: str = "auto") -> Sp
     network = Network.of({name: weight[None] for name, weight in pupil.weights.items()}, settings)
 
     @cache
-    def world() -> World:
-        return built_in.from_stored(settings, pupil.stored)
+    def scorer() -> Scorer:
+        return built_in.scorer(settings, pupil.stored)
 
     if {"world", "verifier"} & set(pupil.own):
         return Speaker(network, pupil.manner, Heard(pupil.heard))
-    return Speaker(network, pupil.manner, Heard(pupil.heard), lambda said, heard: world().score(said, heard))
+    return Speaker(network, pupil.manner, Heard(pupil.heard), lambda said, heard: scorer()(said, heard))
 
 
 def read(path: Path, member: int | None = None) -> SavedPupil:
@@ -103,7 +103,7 @@ def _read_checkpoint(path: Path, member: int | None) -> SavedPupil:
         if "manner" in saved.state:
             manner = msgspec.convert(saved.state["manner"], Manner)
         else:  # format 1
-            manner = built_in.from_stored(settings, stored).manner()
+            manner = Words.from_stored(settings, stored).manner()
         own = read_config(run / CONFIG).get("own", [])
         return SavedPupil(settings, weights, manner, saved.arrays.get(f"heard/{member}"), stored, own)
 

@@ -6,6 +6,7 @@ A new world needs only `teach` and `accepts`. Every other method has a default t
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,6 +43,10 @@ class Verdict(NamedTuple):
     """Whether it shows mastery of the focus level, or None if it says nothing about that level."""
     usual: float = math.inf
     """The chance that a well-taught pupil would say it. Its pay fades as this pupil's chance passes that."""
+    group: int = 0
+    """With --baseline, an emission is paid for doing better than the others of its group."""
+    fault: slice | None = None
+    """Where a miss went wrong, if the verifier can tell. Only these bytes are then charged for it."""
 
 
 class Stage(NamedTuple):
@@ -120,6 +125,10 @@ class World(ABC):
         """How many different emissions succeed at a level, if repeating a few must not be enough to pass it."""
         return None
 
+    def attainable(self, level: int) -> float:
+        """The success rate of a pupil as good as its teacher. The level's threshold is a share of this."""
+        return 1.0
+
     def words(self, emission: bytes) -> list[str]:
         """The words of a correct emission, for the count of those that the pupil has said."""
         return emission.decode(errors="backslashreplace").split()
@@ -177,6 +186,9 @@ class World(ABC):
     def digest(self) -> str:
         """A hash of the files that the world has read. A run resumes only if it is unchanged."""
         return ""
+
+    def keep_in(self, run: Path) -> None:  # noqa: B027
+        """Write any files of the world's own into a run's folder."""
 
     def stored(self) -> dict[str, bytes]:
         """What a run keeps beside the weights, so that the world can be made again without its files."""

@@ -1,36 +1,50 @@
 """The worlds that --world names: making one for a run, and making it again for a saved pupil."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from babbling_baby.settings import Settings
+from babbling_baby.pupil.speaker import Scorer
+from babbling_baby.settings import WORLDS, Settings
 from babbling_baby.worlds.base import World
 from babbling_baby.worlds.own import Teacher, Verifier
+from babbling_baby.worlds.sentences import link_grammar, staff
+from babbling_baby.worlds.sentences.world import Sentences
 from babbling_baby.worlds.words.world import Words
 from shared.data.local import is_stream
 from shared.errors import require
+from shared.reports import display
 from shared.runs.config import reader_of
 from shared.runs.folder import CHECKPOINT
 from shared.runs.snapshot import Snapshot
-
-NAMES = ("words",)
 
 
 def make(settings: Settings, resumed: Path | None, teacher: Teacher | None, verifier: Verifier | None) -> World:
     """The world that the settings name, for a new run or for the `resumed` one."""
     advice = "A world of your own is passed to train() in Python"
-    require(settings.world in NAMES, f"--world must be one of {', '.join(NAMES)}, not {settings.world}. {advice}")
-    return Words(settings, _words_kept_by(resumed, settings) if resumed else None, teacher, verifier)
-
-
-def _words_kept_by(run: Path, settings: Settings) -> list[str] | None:
-    """A run's own copy of its list, if reading it again could not give it: it was piped, or read by older rules."""
+    require(settings.world in WORLDS, f"--world must be one of {', '.join(WORLDS)}, not {settings.world}. {advice}")
+    if settings.world == Sentences.name:
+        return Sentences(settings, teacher, verifier, resumed, _kept_by(resumed, "pool"))
     source = settings.words or settings.data
-    if source and (is_stream(source) or reader_of(run) == 1) and (run / CHECKPOINT).exists():
-        return Snapshot.load(run / CHECKPOINT, "words").arrays["words"].tobytes().decode().split("\n")
-    return None
+    # A list that was piped, or read by older rules, could not be read alike again.
+    unreadable = resumed and source and (is_stream(source) or reader_of(resumed) == 1)
+    kept = _kept_by(resumed, "words") if unreadable else b""
+    return Words(settings, kept.decode().split("\n") if kept else None, teacher, verifier)
 
 
-def from_stored(settings: Settings, stored: Mapping[str, bytes]) -> World:
-    """As much of a saved pupil's world as scores its emissions."""
-    return Words.from_stored(settings, stored)
+def _kept_by(run: Path | None, name: str) -> bytes:
+    """What a run's world stored under a name, if anything."""
+    if not run or not (run / CHECKPOINT).exists():
+        return b""
+    return b"".join(array.tobytes() for array in Snapshot.load(run / CHECKPOINT, name).arrays.values())
+
+
+def scorer(settings: Settings, stored: Mapping[str, bytes]) -> Scorer:
+    """What scores a saved pupil's emissions. A pupil can speak where its parser is missing, but gets no scores."""
+    if settings.world == Words.name:
+        return Words.from_stored(settings, stored).score
+    teachers = json.loads(stored["teachers"])
+    if teachers != ["grammar"] and not link_grammar.library_path():
+        display.note(f"There are no scores without Link Grammar: {link_grammar.INSTALL}")
+        return lambda emissions, heard: {}
+    return staff.parsers(teachers, stored).score

@@ -1,0 +1,1 @@
+"""Sentences: teachers that say them, parsers that verify them, and tests of what the pupil knows of grammar."""
