@@ -4,6 +4,8 @@ from .experiments.crystal import crystal as crystal
 from .experiments.results import CrystalResult as CrystalResult
 from .experiments.results import SweepResult as SweepResult
 from .experiments.sweep import sweep as sweep
+from .layered import LayeredActors as LayeredActors
 from .settings import PRESETS as PRESETS
 from .settings import Crystal as Crystal
 from .settings import Sweep as Sweep
+from .vectorizer import TroupeVectorizer as TroupeVectorizer

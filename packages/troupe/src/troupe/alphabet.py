@@ -25,8 +25,19 @@ PIECE = 1 << 16
 LINE_END = "\n"
 
 
-def as_texts(given: Text | Sequence[Text]) -> list[Text]:
-    """Return one text, or a collection of texts, as a list of texts of one type."""
+class Texts(list[Text]):
+    """A list of texts of one type."""
+
+
+def as_texts(given: Text | Sequence[Text], join_characters: bool = True) -> Texts:
+    """Return one text, or a collection of texts, as a list of texts.
+
+    A list of single characters is one text, since scikit-learn's splitters take list(text) but no string.
+    """
+    return given if isinstance(given, Texts) else Texts(_listed(given, join_characters))
+
+
+def _listed(given: Any, join_characters: bool) -> list[Any]:
     if isinstance(given, str | bytes):
         return [given]
     if isinstance(given, np.ndarray) and given.dtype.kind in "iu" and given.ndim == 1:
@@ -35,8 +46,7 @@ def as_texts(given: Text | Sequence[Text]) -> list[Text]:
     require(not hasattr(given, "columns"), "expected a list of texts, not a table: pass one of its columns")
     items: list[Any] = list(given)
     if all(isinstance(item, str) for item in items):
-        # A list of single characters is one text: scikit-learn's splitters take list(text), but no string.
-        return ["".join(items)] if all(len(item) == 1 for item in items) else items
+        return ["".join(items)] if join_characters and all(len(item) == 1 for item in items) else items
     if all(isinstance(item, bytes) for item in items):
         return items
     if all(isinstance(item, int | np.integer) for item in items):
@@ -120,6 +130,14 @@ class Characters(Alphabet):
         text = only_letters(text) if self.letters else text
         pieces = [self._symbol_of.take(piece, mode="clip") for piece in _codes(text, self.as_bytes)]
         return np.concatenate(pieces), len(text)
+
+    def encode(self, given: Text | Sequence[Text]) -> Symbols:
+        texts: list[Any] = as_texts(given)
+        if self.letters or self.as_bytes:
+            return super().encode(texts)
+        _require_string(texts[0])
+        ids, characters = self.ids("".join(texts))  # each character is one symbol, so one call does for all
+        return Symbols(ids, np.cumsum([0, *map(len, texts)]), characters)
 
     def decode(self, ids: Sequence[int]) -> str:
         codes = [self.codes[i] for i in ids]

@@ -54,6 +54,7 @@ def _write(
     temperature: float = 0.8,
     seed: int = 0,
     score: str | None = None,
+    adapt: bool = False,
     column: Columns = None,
     encoding: str = "utf-8",
 ) -> None:
@@ -65,6 +66,7 @@ def _write(
         temperature: Divide the logits by this. At 0 the likeliest symbol is always taken.
         seed: Each seed gives another text.
         score: Score this file or folder, or - for standard input, instead of writing.
+        adapt: With --score, go on learning from each symbol after scoring it. The saved troupe does not change.
         column: Take the scored text from this field of each record.
         encoding: Read the scored file in this encoding.
     """
@@ -76,7 +78,7 @@ def _write(
     require(not isinstance(fitted.alphabet, Integers), f"{run} was fitted to bytes or integers: use it from Python")
     if score:
         account = Account()
-        bits = fitted.bits_per_character(corpus.read(score, column, encoding, account).read(), score)
+        bits = fitted.bits_per_character(corpus.read(score, column, encoding, account).read(), score, adapt)
         for sentence in account.sentences():
             display.note(sentence)
         display.say(f"{bits:.3f} bits per {'token' if fitted.settings.alphabet == 'tokens' else 'character'}")

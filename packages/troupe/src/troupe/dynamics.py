@@ -12,6 +12,7 @@ Design choices:
 - The kernels work on vectors that hold one actor's mood in each of LANES streams.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
@@ -129,12 +130,70 @@ def _list_off_home(now: np.ndarray, lanes: int, moods: int, cursors: np.ndarray,
             away &= away - 1
 
 
-class Actors:
-    """One random troupe, which hears integer symbols from 0 to 65,535.
+class Company(ABC):
+    """A group of actors that watch only one another, and hear integer symbols from 0 to 65,535.
 
     `step` is the plain way to run it. `start` and `hear` are the fast way, on LANES streams at once, where a state is
     [2, actors, LANES]: the moods, and room for the next ones.
     """
+
+    size: int
+    moods: int
+    features: int
+    wiring: np.ndarray
+    """The neighbours [actors, neighbours] that each actor watches."""
+    keys: np.ndarray
+    """Two random numbers [actors, 2] stand for each actor's table."""
+
+    @abstractmethod
+    def start(self) -> np.ndarray:
+        """Return the state with every actor at home."""
+
+    @abstractmethod
+    def hear(self, state: np.ndarray, symbols: np.ndarray, wanted: np.ndarray) -> Rows:
+        """Advance `state` through symbols [steps, LANES], and return the states where `wanted` is true, in order."""
+
+    @abstractmethod
+    def moods_from(self, features: np.ndarray) -> np.ndarray:
+        """Return the moods [actors] that one sample's features stand for."""
+
+    def home(self) -> np.ndarray:
+        """Return the moods [actors] with every actor at home."""
+        return self.start()[0, :, 0].copy()
+
+    def step(self, moods: np.ndarray, symbol: int) -> np.ndarray:
+        """Return the moods [actors] that follow `moods` on hearing a symbol."""
+        moods = np.asarray(moods)
+        require(moods.shape == (self.size,), f"the moods must have shape ({self.size},), not {moods.shape}")
+        require(moods.min() >= 0 and moods.max() < self.moods, f"a mood must be between 0 and {self.moods - 1}")
+        require(0 <= symbol < MOST_SYMBOLS, f"a symbol must be between 0 and {MOST_SYMBOLS - 1}, not {symbol}")
+        state = self.start()
+        state[0, :, 0] = moods
+        self.advance(state, np.full((1, LANES), symbol))
+        return state[0, :, 0].copy()
+
+    def advance(self, state: np.ndarray, symbols: np.ndarray) -> None:
+        """Advance `state` through symbols [steps, LANES]."""
+        self.hear(state, symbols, np.zeros(symbols.shape, bool))
+
+    def annealed_spread(self) -> float | None:
+        """Return the Derrida spread that theory gives, if there is a formula for it."""
+        return None
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Return all that was drawn, so that a saved troupe outlives any change in NumPy's random streams."""
+        return {"wiring": self.wiring, "keys": self.keys}
+
+    def restore(self, arrays: dict[str, np.ndarray]) -> None:
+        """Undo `arrays`."""
+        if ((arrays["wiring"] < self.wiring.min(initial=0)) | (arrays["wiring"] >= self.size)).any():
+            raise ValueError("an actor watches one that does not exist")  # and the kernels check no index
+        self.wiring[:] = arrays["wiring"]
+        self.keys[:] = arrays["keys"]
+
+
+class Actors(Company):
+    """One random troupe of the paper's kind."""
 
     def __init__(
         self,
@@ -152,25 +211,8 @@ class Actors:
         self.features = actors * (moods - 1)
         rng = np.random.default_rng(seed)
         others = np.array([rng.choice(actors - 1, neighbours, replace=False) for _ in range(actors)], np.int64)
-        self.wiring = (others + np.arange(1, actors + 1)[:, None]) % actors
-        """The neighbours [actors, neighbours] that each actor watches. None watches itself."""
+        self.wiring = (others + np.arange(1, actors + 1)[:, None]) % actors  # none watches itself
         self.keys = rng.integers(2**32, size=(actors, 2), dtype=np.uint32)
-        """Two random numbers [actors, 2] stand for each actor's table."""
-
-    def home(self) -> np.ndarray:
-        """Return the moods [actors] with every actor at home."""
-        return self.start()[0, :, 0].copy()
-
-    def step(self, moods: np.ndarray, symbol: int) -> np.ndarray:
-        """Return the moods [actors] that follow `moods` on hearing a symbol."""
-        moods = np.asarray(moods)
-        require(moods.shape == (self.size,), f"the moods must have shape ({self.size},), not {moods.shape}")
-        require(moods.min() >= 0 and moods.max() < self.moods, f"a mood must be between 0 and {self.moods - 1}")
-        require(0 <= symbol < MOST_SYMBOLS, f"a symbol must be between 0 and {MOST_SYMBOLS - 1}, not {symbol}")
-        state = self.start()
-        state[0, :, 0] = moods
-        self.advance(state, np.full((1, LANES), symbol))
-        return state[0, :, 0].copy()
 
     def start(self) -> np.ndarray:
         return zeros((2, self.size, LANES), np.uint8)
@@ -181,12 +223,7 @@ class Actors:
         starts = _hear(state, np.ascontiguousarray(symbols, np.uint16), wanted, rules, features)
         return Rows(starts, features[: starts[-1]], None)
 
-    def advance(self, state: np.ndarray, symbols: np.ndarray) -> None:
-        """Advance `state` through symbols [steps, LANES]."""
-        self.hear(state, symbols, np.zeros(symbols.shape, bool))
-
     def moods_from(self, features: np.ndarray) -> np.ndarray:
-        """Return the moods [actors] that one sample's features stand for."""
         moods = np.zeros(self.size, np.uint8)
         actor, mood = np.divmod(features, self.moods - 1)
         moods[actor] = mood + 1

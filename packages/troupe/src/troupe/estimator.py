@@ -1,7 +1,7 @@
 """A troupe as a scikit-learn estimator: fit it to a text, score another, write a third."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,7 +20,7 @@ from troupe.kernels.streams import Symbols
 from troupe.model import draw
 from troupe.readouts import training
 from troupe.readouts.linear import log_softmax
-from troupe.settings import AlphabetName, ReadoutName, TroupeSettings
+from troupe.settings import PRESETS, AlphabetName, ReadoutName, TroupeSettings
 
 Texts = Text | Sequence[Text]
 HELD_OUT = 20
@@ -29,6 +29,12 @@ HELD_OUT = 20
 
 class NotFitted(UserError, NotFittedError):
     """Both oddlm's error and scikit-learn's."""
+
+
+def tags_for_texts(tags: Tags) -> Tags:
+    tags.input_tags.string = True
+    tags.input_tags.two_d_array = False
+    return tags
 
 
 class Troupe(TransformerMixin, BaseEstimator):
@@ -53,6 +59,10 @@ class Troupe(TransformerMixin, BaseEstimator):
         moods: int = TroupeSettings.moods,
         neighbours: int = TroupeSettings.neighbours,
         dial: str = TroupeSettings.dial,
+        layers: int | None = TroupeSettings.layers,
+        cued: float = TroupeSettings.cued,
+        deaf: float = TroupeSettings.deaf,
+        heredity: float = TroupeSettings.heredity,
         alphabet: AlphabetName = TroupeSettings.alphabet,
         stretch: int = TroupeSettings.stretch,
         washout: int = TroupeSettings.washout,
@@ -61,6 +71,8 @@ class Troupe(TransformerMixin, BaseEstimator):
         logistic_penalty: float | None = TroupeSettings.logistic_penalty,
         epochs: int | None = TroupeSettings.epochs,
         learning_rate: float = TroupeSettings.learning_rate,
+        rows: float = TroupeSettings.rows,
+        gigabytes: float = TroupeSettings.gigabytes,
     ) -> None:
         self.beta = beta
         self.readout = readout
@@ -69,6 +81,10 @@ class Troupe(TransformerMixin, BaseEstimator):
         self.moods = moods
         self.neighbours = neighbours
         self.dial = dial
+        self.layers = layers
+        self.cued = cued
+        self.deaf = deaf
+        self.heredity = heredity
         self.alphabet = alphabet
         self.stretch = stretch
         self.washout = washout
@@ -77,12 +93,19 @@ class Troupe(TransformerMixin, BaseEstimator):
         self.logistic_penalty = logistic_penalty
         self.epochs = epochs
         self.learning_rate = learning_rate
+        self.rows = rows
+        self.gigabytes = gigabytes
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string = True
-        tags.input_tags.two_d_array = False
-        return tags
+        return tags_for_texts(super().__sklearn_tags__())
+
+    @classmethod
+    def preset(cls, name: str, **changes: Any) -> Self:
+        """Return the troupe of one of `troupe-sweep`'s presets, such as "champion", at β 0.9 if it sweeps the dial."""
+        require(name in PRESETS, f"the preset {name} is not one of {', '.join(PRESETS)}")
+        sweep = PRESETS[name]
+        beta = sweep.betas[0] if len(sweep.betas) == 1 else TroupeSettings.beta
+        return cls(**asdict(sweep.troupe(beta, "logistic", sweep.seed)) | changes)
 
     @property
     def _fitted(self) -> Fitted:
@@ -113,14 +136,26 @@ class Troupe(TransformerMixin, BaseEstimator):
             alphabet.require_familiar(validation, val, "the validation text")
         elif training.needs_validation(settings, settings.readout):
             train, val = _split(train, len(train) - len(train) // HELD_OUT)
-        training.require_room(settings, len(alphabet), [settings.readout])
+        training.require_room(settings, len(alphabet), [settings.readout], len(train))
         companies = draw(settings, settings.beta, settings.seed, settings.companies)
         models = training.fit(companies, [settings.readout], train, val, len(alphabet), settings, settings.seed)
         self.fitted_ = Fitted(settings, alphabet, models[settings.readout])
         return self
 
+    def partial_fit(self, X: Texts, y: object = None) -> Self:
+        """Go on learning from `X`, in its order. The first call is `fit`, and fixes the alphabet. `y` is ignored."""
+        if not hasattr(self, "fitted_"):
+            return self.fit(X)
+        texts = as_texts(X)
+        symbols = self.alphabet_.encode(texts)
+        self.alphabet_.require_familiar(texts, symbols, "the text")
+        if not self.fitted_.model.adapter:
+            self.fitted_ = replace(self.fitted_, model=self.fitted_.model.adaptable(self.fitted_.settings.gigabytes))
+        self.fitted_.model.bits_per_character(symbols, learn=True)
+        return self
+
     def transform(self, X: Texts) -> sparse.csr_array:
-        """Return the off-home moods [symbols, features] from which each symbol is predicted."""
+        """Return the moods [symbols, features] from which each symbol is predicted. `TroupeVectorizer` is by text."""
         return feature_matrix(self._fitted.model.streams(self.alphabet_.encode(X)))
 
     def predict_proba(self, X: Texts) -> np.ndarray:
@@ -131,9 +166,12 @@ class Troupe(TransformerMixin, BaseEstimator):
             probabilities[places] = np.exp(log_softmax(logits))
         return probabilities
 
-    def bits_per_character(self, X: Texts) -> float:
-        """Return the mean of -log₂ p over the characters, tokens or integers of `X`."""
-        return self._fitted.bits_per_character(as_texts(X))
+    def bits_per_character(self, X: Texts, adapt: bool = False) -> float:
+        """Return the mean of -log₂ p over the characters, tokens or integers of `X`.
+
+        With `adapt`, a copy of the readout learns from each symbol after scoring it. This troupe does not change.
+        """
+        return self._fitted.bits_per_character(as_texts(X), adapt=adapt)
 
     def score(self, X: Texts, y: object = None) -> float:
         """Return minus the bits per character, so that higher is better. `y` is ignored."""

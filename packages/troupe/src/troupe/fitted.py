@@ -11,8 +11,9 @@ from shared.errors import require
 from shared.runs.config import FORMAT_VERSION, read_config
 from shared.runs.snapshot import Snapshot, damaged
 from troupe.alphabet import Alphabet, Text, restore
-from troupe.dynamics import Actors
-from troupe.model import Model, draw
+from troupe.dynamics import Company
+from troupe.model import Model, Readout, draw
+from troupe.readouts.hashed import Hashed
 from troupe.readouts.linear import Linear
 from troupe.settings import COMMAND, TroupeSettings
 
@@ -26,18 +27,21 @@ class Fitted:
     alphabet: Alphabet
     model: Model
 
-    def bits_per_character(self, texts: Text | Sequence[Text], name: str = "the text") -> float:
+    def bits_per_character(self, texts: Text | Sequence[Text], name: str = "the text", adapt: bool = False) -> float:
+        """Score some texts. With `adapt`, a copy of the readout learns from each symbol after scoring it."""
         symbols = self.alphabet.encode(texts)
         self.alphabet.require_familiar(texts, symbols, name)
-        return self.model.bits_per_character(symbols)
+        model = self.model.adaptable(self.settings.gigabytes) if adapt else self.model
+        return model.bits_per_character(symbols, learn=adapt)
 
     def snapshot(self) -> Snapshot:
-        """Wiring and keys are stored, so that the troupe outlives any change in NumPy's random streams."""
         arrays: dict[str, np.ndarray] = {}
         for number, (company, readout) in enumerate(zip(self.model.companies, self.model.readouts, strict=True)):
-            assert isinstance(company, Actors)
-            parts = {"wiring": company.wiring, "keys": company.keys, **readout.arrays()}
+            assert isinstance(company, Company)
+            parts = company.arrays() | readout.arrays()
             arrays |= {f"{number}/{name}": array for name, array in parts.items()}
+        if self.model.adapter:
+            arrays |= {f"adapter/{name}": array for name, array in self.model.adapter.arrays().items()}
         state = {"format_version": FORMAT_VERSION, "params": asdict(self.settings), "alphabet": self.alphabet.stored()}
         return Snapshot(arrays, state)
 
@@ -54,12 +58,22 @@ class Fitted:
             require(saved.state["format_version"] <= FORMAT_VERSION, f"{path} has a newer format: upgrade oddlm")
             settings = TroupeSettings(**saved.state["params"])
             alphabet = restore(saved.state["alphabet"])
-            companies = draw(settings, settings.beta, settings.seed, settings.companies)
-            readouts = []
-            for number, company in enumerate(companies):
-                arrays = saved.under(f"{number}/")
-                company.wiring[:] = arrays["wiring"] % company.size  # the kernels do not check their indices
-                company.keys[:] = arrays["keys"]
-                matrix = arrays["weights"].reshape(company.features, len(alphabet))
-                readouts.append(Linear.of(matrix, arrays["bias"]))
-        return cls(settings, alphabet, Model(companies, readouts, settings.stretch, settings.washout))
+            return cls(settings, alphabet, _restore_model(saved, settings, len(alphabet)))
+
+
+def _restore_model(saved: Snapshot, settings: TroupeSettings, symbols: int) -> Model:
+    companies = draw(settings, settings.beta, settings.seed, settings.companies)
+    readouts: list[Readout] = []
+    for number, company in enumerate(companies):
+        arrays = saved.under(f"{number}/")
+        company.restore(arrays)
+        if settings.layers:
+            readouts.append(Hashed.from_arrays(arrays, symbols))
+        else:
+            readouts.append(Linear.of(arrays["weights"].reshape(company.features, symbols), arrays["bias"]))
+    model = Model(companies, readouts, settings.stretch, settings.washout)
+    if learned := saved.under("adapter/"):
+        model = model.adaptable(settings.gigabytes)
+        assert model.adapter
+        model.adapter.restore(learned)
+    return model

@@ -8,6 +8,7 @@ from shared.errors import require, require_positive, require_range
 
 COMMAND = "troupe-sweep"
 LARGEST_SEED = 2**32 - 1
+MOST_MOODS = 2**32
 
 ReadoutName = Literal["ridge", "logistic"]
 AlphabetName = Literal["chars", "letters", "bytes", "tokens"]
@@ -17,16 +18,28 @@ AlphabetName = Literal["chars", "letters", "bytes", "tokens"]
 class DynamicsSettings:
     """How a troupe is drawn, and how it hears a text."""
 
-    TOPICS: ClassVar[dict[str, str]] = {"troupe": "actors moods neighbours dial", "hearing": "alphabet stretch washout"}
+    TOPICS: ClassVar[dict[str, str]] = {
+        "troupe": "actors moods neighbours dial",
+        "layered troupe": "layers cued deaf heredity",
+        "hearing": "alphabet stretch washout",
+    }
 
     actors: int = 1000
     """The troupe has this many actors."""
     moods: int = 8
     """Each actor is in one of this many moods."""
     neighbours: int = 3
-    """Each actor watches this many others."""
+    """Each actor watches this many others. With --layers it watches one."""
     dial: str = "typecast"
     """A table favours its actor's home mood under typecast, and the mood that it is in under keep-own."""
+    layers: int | None = None
+    """Stand the actors in up to this many layers, each watching the one before. This allows up to 2³² moods."""
+    cued: float = 0.65
+    """With this chance an actor turns to its neighbour only on one symbol, its cue."""
+    deaf: float = 0.6
+    """With this chance such an actor copies its neighbour's mood on its cue, and otherwise holds still."""
+    heredity: float = 0.65
+    """With this chance an actor has its neighbour's cue and deafness, in place of a fresh draw."""
     alphabet: AlphabetName = "chars"
     """Under chars every character is a symbol, or every byte if there are over 255 characters. Under letters, text
     is lower-cased and any run of other characters is one space. Under tokens, spaces separate the symbols and a
@@ -37,9 +50,13 @@ class DynamicsSettings:
     """This many symbols are heard before a stretch, to forget that start."""
 
     def __post_init__(self) -> None:
-        require_range(self, "actors", 2, 1_000_000)
-        require_range(self, "moods", 2, 256)
-        require_range(self, "neighbours", 0, min(16, self.actors - 1))
+        require_range(self, "actors", 2, 65_536 if self.layers else 1_000_000)
+        require_range(self, "moods", 2, MOST_MOODS)
+        require_range(self, "layers", 1, 1000)
+        require_range(self, "cued deaf heredity", 0, 1)
+        require(self.layers or self.moods <= 256, "--moods must be between 2 and 256, unless there are --layers")
+        require(not self.layers or self.dial == "typecast", "with --layers, --dial must be typecast")
+        require_range(self, "neighbours", 0, 16 if self.layers else min(16, self.actors - 1))
         require_range(self, "stretch", 1, 1 << 20)
         require_range(self, "washout", 0, 1 << 16)
         names = get_args(AlphabetName)
@@ -52,7 +69,7 @@ class FitSettings(DynamicsSettings):
 
     TOPICS: ClassVar[dict[str, str]] = {
         "troupe": "companies",
-        "readout": "ridge_penalty logistic_penalty epochs learning_rate",
+        "readout": "ridge_penalty logistic_penalty epochs learning_rate rows gigabytes",
     }
 
     companies: int = 1
@@ -66,13 +83,17 @@ class FitSettings(DynamicsSettings):
     """The logistic fit makes this many passes. By default it makes enough to see 8 million symbols."""
     learning_rate: float = 1.0
     """The logistic fit's steps are multiplied by this."""
+    rows: float = 4.0
+    """A layered troupe and the max-ent baseline keep at most this many rows of weights for each training symbol."""
+    gigabytes: float = 4.0
+    """Those rows take at most this much memory."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_positive(self, "ridge_penalty learning_rate")
+        require_positive(self, "ridge_penalty learning_rate rows gigabytes")
         require_range(self, "logistic_penalty", 0)
         require_range(self, "epochs companies", 1)
-        divides = self.actors % self.companies == 0 and self.company_size > self.neighbours
+        divides = self.actors % self.companies == 0 and self.company_size > (1 if self.layers else self.neighbours)
         require(divides, "--companies must divide --actors into groups larger than --neighbours")
 
     @property
@@ -93,6 +114,7 @@ class TroupeSettings(FitSettings):
         require_range(self, "beta", 0, 1)
         require_range(self, "seed", 0, LARGEST_SEED)
         require(self.readout in get_args(ReadoutName), f"readout must be ridge or logistic, not {self.readout}")
+        require(not (self.layers and self.readout == "ridge"), "with layers, the readout must be logistic")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,7 +123,7 @@ class Sweep(FitSettings, CorpusSettings):
 
     TOPICS: ClassVar[dict[str, str]] = {
         "text": "eval_chars",
-        "sweep": "betas readouts seed seeds scheduler tensorboard",
+        "sweep": "betas readouts adapt seed seeds scheduler tensorboard",
         "echo state networks": "echo_units echo_radii echo_leak echo_input echo_rate",
     }
 
@@ -111,6 +133,8 @@ class Sweep(FitSettings, CorpusSettings):
     """Set the dial to each of these. It is the chance that an entry of a table is the favoured mood."""
     readouts: tuple[ReadoutName, ...] = ("ridge", "logistic")
     """Fit these readouts to each troupe."""
+    adapt: bool = False
+    """Also score each troupe while its readout goes on learning, from each held-out symbol after it is scored."""
     seed: int = 0
     """The first troupe is drawn from this seed."""
     seeds: tuple[int, ...] = (1,)
@@ -143,6 +167,7 @@ class Sweep(FitSettings, CorpusSettings):
         require_range(self, "echo_units", 16, 1_000_000)
         require_range(self, "echo_radii echo_input echo_rate", 0.001, 100)
         require_range(self, "echo_leak", 0.001, 1)
+        require(not (self.layers and "ridge" in self.readouts), "with --layers, give --readouts logistic")
         require(self.readouts and self.seeds, "--readouts and --seeds each need a value")
         require(self.betas or (self.echo_units and self.echo_radii), "--betas needs a value")
 
@@ -166,14 +191,7 @@ PRESETS = {
     "keep-own": Sweep(dial="keep-own", betas=(0.3, 0.6, 0.9, 0.99)),
     "pinning": Sweep(betas=(0.3, 0.8, 0.85, 0.865, 0.88, 0.9, 0.92, 0.935, 0.95), seeds=(5,)),
     "champion": Sweep(
-        actors=32_000,
-        companies=2,
-        moods=256,
-        betas=(0.9,),
-        readouts=("logistic",),
-        logistic_penalty=0,
-        epochs=2,
-        learning_rate=1.5,
+        actors=160, companies=2, moods=MOST_MOODS, layers=32, betas=(0.0,), readouts=("logistic",), rows=11, gigabytes=5
     ),
 }
 

@@ -79,6 +79,11 @@ class TroupeCell:
             "damage": derrida.damage(first, ids, settings.washout, DAMAGE_STEPS, DAMAGE_TRIALS, rng).tolist(),
             **_both_readouts(scores),
         }
+        if settings.adapt:
+            row["adaptive"] = {
+                "val_bpc": models[best].adaptable(settings.gigabytes).bits_per_character(text.val, learn=True),
+                "test_bpc": models[best].adaptable(settings.gigabytes).bits_per_character(text.test, learn=True),
+            }
         fitted = Fitted(settings.troupe(self.beta, best, self.seed), text.alphabet, models[best])
         return Outcome(row, scores[best]["val_bpc"], fitted.snapshot())
 
@@ -95,9 +100,8 @@ class EchoCell:
     def run(self, settings: Sweep, text: Splits, show: Report = lambda _: None) -> Outcome:
         rng = np.random.default_rng(self.seed)
         network = Echo(self.units, len(text.alphabet), self.radius, settings.echo_leak, settings.echo_input, rng)
-        _, scores = _fit_and_score(
-            [network], self.seed, replace(settings, learning_rate=settings.echo_rate), text, show
-        )
+        dense = replace(settings, learning_rate=settings.echo_rate, layers=None, moods=2)
+        _, scores = _fit_and_score([network], self.seed, dense, text, show)
         row: EchoRow = {"units": self.units, "radius": self.radius, "seed": self.seed, **_both_readouts(scores)}
         return Outcome(row, min(score["val_bpc"] for score in scores.values()), None)
 

@@ -16,7 +16,7 @@ from shared.reports import display
 from shared.runs.files import write_json
 from shared.runs.folder import fresh_folder
 from troupe.alphabet import fit_alphabet
-from troupe.dynamics import Actors, require_dial
+from troupe.dynamics import Company, require_dial
 from troupe.experiments import crystal_report, derrida
 from troupe.experiments.results import CrystalResult, CrystalRow, DepthRow, Determinism
 from troupe.kernels.compiling import kernel
@@ -125,7 +125,7 @@ def determinism(classes: np.ndarray, state: np.ndarray) -> Determinism:
 
 
 def states(
-    actors: Actors, ids: np.ndarray, stretch: int, washout: int, at: np.ndarray
+    actors: Company, ids: np.ndarray, stretch: int, washout: int, at: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return a fingerprint of the moods before each symbol, and the moods [at, actors] at some of the places.
 

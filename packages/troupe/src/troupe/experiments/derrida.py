@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from troupe.dynamics import Actors
+from troupe.dynamics import Company
 from troupe.kernels.streams import LANES
 
 SPREAD_TRIALS = 512
 
 
-def spread(actors: Actors, ids: np.ndarray, washout: int, rng: np.random.Generator) -> float:
+def spread(actors: Company, ids: np.ndarray, washout: int, rng: np.random.Generator) -> float:
     """Return the Derrida spread: the mean damage after one step. Below 1 damage heals, and above it grows."""
     return float(damage(actors, ids, washout, 1, SPREAD_TRIALS, rng)[0])
 
 
 def damage(
-    actors: Actors, ids: np.ndarray, washout: int, steps: int, trials: int, rng: np.random.Generator
+    actors: Company, ids: np.ndarray, washout: int, steps: int, trials: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Return the mean number of actors that differ [steps] after a flip, over `trials` flips in each lane."""
     places = rng.integers(len(ids), size=LANES) + np.arange(washout + steps * trials)[:, None]

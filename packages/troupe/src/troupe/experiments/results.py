@@ -32,7 +32,7 @@ class TroupeRow(Readouts):
     seed: int
     actors: int
     derrida: float
-    annealed: float
+    annealed: float | None
     damage: list[float]
     """The mean number of actors that differ 1, 2, ... steps after one is flipped."""
     adaptive: NotRequired[Scores]
@@ -113,7 +113,7 @@ def means(rows: Sequence[Mapping[str, Any]], keys: list[str]) -> list[dict[str, 
 
 
 def _measures(row: Mapping[str, Any]) -> dict[str, float]:
-    found: dict[str, float] = {name: row[name] for name in ("derrida", "annealed") if name in row}
+    found: dict[str, float] = {name: row[name] for name in ("derrida", "annealed") if row.get(name) is not None}
     for name in filter(row.get, ("ridge", "logistic", "adaptive")):
         found[f"{name}_val"] = row[name]["val_bpc"]
         found[f"{name}_test"] = row[name]["test_bpc"]

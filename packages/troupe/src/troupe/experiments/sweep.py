@@ -18,7 +18,7 @@ from troupe.experiments.cells import EchoCell, Splits, TroupeCell
 from troupe.experiments.cluster import Cell, RunCells, workers
 from troupe.experiments.results import SweepResult, means
 from troupe.fitted import BEST
-from troupe.readouts.training import require_room
+from troupe.readouts.training import require_room, require_room_for
 from troupe.settings import COMMAND, MAY_CHANGE, Sweep
 
 
@@ -30,10 +30,11 @@ def sweep(settings: Sweep, out: Path | str | None = None, resume: bool = False, 
     settings = corpus.located(settings)
     require_dial(settings.dial)
     source = corpus.load(settings, resumed=out if resume else None)
-    baselines.require_room(source.train.stop - source.train.start)
+    baselines.require_room(settings, source.train.stop - source.train.start)
     text = Splits.of(source, settings, check_held_out=not resume)
-    require_room(settings, len(text.alphabet), settings.readouts)
-    require_room(settings, len(text.alphabet), settings.readouts, features=max(settings.echo_units, default=0))
+    require_room(settings, len(text.alphabet), settings.readouts, len(text.train))
+    if settings.echo_units:
+        require_room_for(max(settings.echo_units), settings, len(text.alphabet), settings.readouts)
     facts = source.facts | {"device": "cpu"}
 
     with (
@@ -53,7 +54,7 @@ def sweep(settings: Sweep, out: Path | str | None = None, resume: bool = False, 
             "scored": {"val": len(text.val), "test": len(text.test)},
             "cells": troupes,
             "echoes": echoes,
-            "baselines": baselines.baselines(text),
+            "baselines": baselines.baselines(text, settings),
             "best": state["best"],
             "means": means(troupes, ["beta"]) + means(echoes, ["units", "radius"]),
         }

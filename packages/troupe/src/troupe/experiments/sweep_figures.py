@@ -6,24 +6,27 @@ from typing import Any
 import numpy as np
 
 from shared.reports import plots
-from troupe.dynamics import Actors
+from troupe.dynamics import Company
 from troupe.experiments.results import SweepResult
 from troupe.fitted import Fitted
 
 Means = list[dict[str, Any]]
 MOST_SYMBOLS_SHOWN = 80
 MOST_ACTORS_SHOWN = 64
+LABEL = {"va": "center", "fontsize": 8, "color": "dimgrey"}
+LABEL_HEIGHT = 0.03
+"""As a share of the axes' height."""
 
 
 def dial(folder: Path, result: SweepResult, troupes: Means, echoes: Means) -> dict[str, str]:
     with plots.figure(folder / "fig1.png") as axes:
         for readout in ("ridge", "logistic", "adaptive"):
             _curve(axes, troupes, f"{readout}_val", readout)
-        for name, scores in result["baselines"].items():
-            _level(axes, scores["val_bpc"], name)
+        levels = {name: scores["val_bpc"] for name, scores in result["baselines"].items()}
         if scored := [row for row in echoes if "logistic_val" in row]:
             best = min(scored, key=lambda row: row["logistic_val"]["mean"])
-            _level(axes, best["logistic_val"]["mean"], f"echo, {best['units']:,} units")
+            levels[f"echo, {best['units']:,} units"] = best["logistic_val"]["mean"]
+        _levels(axes, levels)
         axes.set(ylabel="validation bits per character")
         _mark_criticality(axes)
     return {"fig1.png": "Fig. 1. Bits per character across the dial."}
@@ -52,7 +55,7 @@ def damage(folder: Path, result: SweepResult, troupes: Means) -> dict[str, str]:
 
 def moods(folder: Path, fitted: Fitted, text: str) -> dict[str, str]:
     actors = fitted.model.companies[0]
-    assert isinstance(actors, Actors)
+    assert isinstance(actors, Company)
     ids = fitted.alphabet.encode(text).ids[:MOST_SYMBOLS_SHOWN].tolist()
     history = [actors.step(actors.home(), 0)]
     for symbol in ids:
@@ -65,7 +68,7 @@ def moods(folder: Path, fitted: Fitted, text: str) -> dict[str, str]:
         axes.set_xticks(range(len(ids)), labels, fontsize=8, rotation=90 if max(map(len, labels)) > 1 else 0)
         axes.set(ylabel="actor")
         axes.grid(False)
-    return {"moods.png": "Some of its actors as they hear that text. White is home; each colour is another mood."}
+    return {"moods.png": "Some of its actors as they hear that text. White is home; a colour stands for a mood."}
 
 
 def _curve(axes: Any, troupes: Means, measure: str, label: str) -> None:
@@ -77,12 +80,18 @@ def _curve(axes: Any, troupes: Means, measure: str, label: str) -> None:
         axes.errorbar(spreads, means, errors, marker="o", markersize=4, capsize=2, label=label)
 
 
-def _level(axes: Any, value: float, label: str) -> None:
-    axes.axhline(value, color="grey", linewidth=0.8, linestyle=":")
-    axes.annotate(label, (1.005, value), xycoords=("axes fraction", "data"), va="center", fontsize=8, color="dimgrey")
+def _levels(axes: Any, levels: dict[str, float]) -> None:
+    """Draw named horizontal lines. A name moves up where it would overlap the one below."""
+    for value in levels.values():
+        axes.axhline(value, color="grey", linewidth=0.8, linestyle=":")
+    bottom, top = axes.get_ylim()
+    height = -np.inf
+    for name, value in sorted(levels.items(), key=lambda item: item[1]):
+        height = max(value, height + LABEL_HEIGHT * (top - bottom))
+        axes.annotate(name, (1.005, height), xycoords=("axes fraction", "data"), annotation_clip=False, **LABEL)
 
 
 def _mark_criticality(axes: Any) -> None:
     axes.axvline(1, color="black", linewidth=0.8, linestyle="--", label="criticality")
     axes.set(xlabel="Derrida spread")
-    axes.legend()
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4)

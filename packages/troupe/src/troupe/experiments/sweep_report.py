@@ -33,6 +33,8 @@ TERMS = {
     "annealed": "The spread that theory gives if every look-up is a fresh draw.",
     "ridge, logistic": "The two ways of fitting the linear readout: least squares, and maximum likelihood.",
     "gap": "Ridge's bits per character minus the logistic readout's.",
+    "adaptive": "The better readout, learning from each held-out symbol after scoring it. The baselines do not.",
+    "max-ent": "Logistic regression on the last 1 to 24 symbols, with a layered troupe's readout.",
     "±": "Half of a 95% interval over seeds.",
 }
 PAPER = [("troupe, β 0.9, ridge", 2.759, 2.766), ("troupe, β 0.9, logistic", 2.304, 2.318), ("5-gram", 2.159, 2.186)]
@@ -94,5 +96,7 @@ def _verdict(result: SweepResult, settings: Sweep) -> list[str]:
             f"The best troupe, at β {best['beta']:g}, has {best['val_bpc']:.3f} bits per {unit} on validation. "
             f"It {outcome} the best baseline, {rival}, which has {scores['val_bpc']:.3f}."
         )
+        if outcome == "loses to" and not settings.layers:
+            sentences.append("The paper's troupe is small; --preset champion is the strongest.")
         sentences.append(f"Next: {display.command('troupe-write', result['run'])} --prompt TEXT")
     return sentences

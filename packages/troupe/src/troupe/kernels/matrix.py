@@ -1,4 +1,4 @@
-"""A troupe's states over its texts, in their order, as one sparse matrix."""
+"""A troupe's states over its texts as a sparse matrix, with a row for each symbol or for each text."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,7 @@ from scipy import sparse
 
 from shared.errors import require_memory
 from troupe.kernels.compiling import kernel
+from troupe.kernels.index import ask_for, find, insert_all, new_index
 from troupe.kernels.streams import Stream
 
 
@@ -29,7 +30,7 @@ def feature_matrix(streams: Sequence[Stream]) -> sparse.csr_array:
     first_column = 0
     for stream in streams:
         for rows, places in stream.chunks():
-            _copy_rows(rows.starts, rows.features, first_column, cursors[places], columns)
+            _copy_rows(rows.starts, rows.features, first_column, stream.dynamics.features, cursors[places], columns)
             cursors[places] += np.diff(rows.starts)
         first_column += stream.dynamics.features
     ones = np.ones(len(columns), np.float32)
@@ -37,10 +38,42 @@ def feature_matrix(streams: Sequence[Stream]) -> sparse.csr_array:
 
 
 @kernel
-def _copy_rows(starts: np.ndarray, features: np.ndarray, offset: int, to: np.ndarray, columns: np.ndarray) -> None:
-    """Copy each row's features, plus `offset`, to its place `to[row]` in `columns`."""
+def _copy_rows(
+    starts: np.ndarray, features: np.ndarray, offset: int, width: int, to: np.ndarray, columns: np.ndarray
+) -> None:
+    """Copy each row's features to its place `to[row]` in `columns`, as `width` columns from `offset` on."""
+    mask = (1 << int(np.ceil(np.log2(width)))) - 1  # it folds a layered troupe's features, and keeps the others
     for row in range(len(to)):
         source = features[starts[row] : starts[row + 1]]
         target = columns[to[row] :]
         for k in range(len(source)):
-            target[k] = offset + source[k]
+            target[k] = offset + (source[k] & mask)
+
+
+def count_matrix(keys: np.ndarray, starts: np.ndarray, vocabulary: np.ndarray) -> sparse.csr_array:
+    """Count [texts, vocabulary] how often each key is in each text. Text i has keys[starts[i] : starts[i + 1]]."""
+    index = new_index(4 * len(vocabulary))  # so roomy that about one key in a million finds its bucket full
+    insert_all(index, vocabulary, np.arange(1, len(vocabulary) + 1, dtype=np.uint32))
+    counts, columns, ends = _count(index, keys, starts, len(vocabulary))
+    ends = ends.astype(sparse.get_index_dtype(maxval=ends[-1]))
+    return sparse.csr_array((counts, columns, ends), (len(starts) - 1, len(vocabulary)))
+
+
+@kernel
+def _count(index: np.ndarray, keys: np.ndarray, starts: np.ndarray, width: int) -> tuple[np.ndarray, ...]:
+    counts, columns = np.empty(len(keys), np.float32), np.empty(len(keys) + 1, np.int32)
+    ends = np.zeros(len(starts), np.int64)
+    in_text = np.zeros(width + 1, np.int32)  # by row of the index, so item 0 counts the unknown keys
+    end = 0
+    for text in range(len(starts) - 1):
+        for k in range(starts[text], starts[text + 1]):
+            ask_for(index, np.int64(keys[min(k + 32, len(keys) - 1)]))
+            row = find(index, np.int64(keys[k]))
+            columns[end] = row - 1
+            end += (row > 0) & (in_text[row] == 0)
+            in_text[row] += 1
+        for k in range(ends[text], end):
+            counts[k] = in_text[columns[k] + 1]
+            in_text[columns[k] + 1] = 0
+        ends[text + 1] = end
+    return counts[:end], columns[:end], ends

@@ -93,9 +93,14 @@ def prefetch(typing: Any, array: Any, at: Any) -> Any:
 
 @intrinsic
 def convert(typing: Any, vector: Any, dtype: Any) -> Any:
-    """Widen or narrow unsigned integers."""
+    """Widen or narrow unsigned integers, or convert between signed integers and floats."""
     kind = Vector(dtype.dtype, vector.count)
-    name = "zext" if kind.dtype.bitwidth > vector.dtype.bitwidth else "trunc"
+    if isinstance(kind.dtype, types.Float):
+        name = "sitofp"
+    elif isinstance(vector.dtype, types.Float):
+        name = "fptosi"
+    else:
+        name = "zext" if kind.dtype.bitwidth > vector.dtype.bitwidth else "trunc"
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return getattr(builder, name)(args[0], context.get_value_type(kind))
@@ -116,6 +121,34 @@ def where_below(typing: Any, vector: Any, limit: Any, then: Any, otherwise: Any)
         return builder.select(compare("<", x, y), yes, no)
 
     return vector(vector, limit, then, otherwise), build
+
+
+@intrinsic
+def floor(typing: Any, vector: Any) -> Any:
+    """Round float32s down."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(args[0].type, [args[0].type])
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, f"llvm.floor.v{vector.count}f32"), args
+        )
+
+    return vector(vector), build
+
+
+@intrinsic
+def total(typing: Any, vector: Any) -> Any:
+    """Sum float32s by adding the vector's halves again and again, in the same order on every processor."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        word = ir.IntType(32)
+        items, count = args[0], vector.count
+        while count := count // 2:
+            halves = [ir.VectorType(word, count)(list(range(first, first + count))) for first in (0, count)]
+            items = builder.fadd(*(builder.shuffle_vector(items, items, half) for half in halves))
+        return builder.extract_element(items, word(0))
+
+    return types.float32(vector), build
 
 
 @intrinsic

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from troupe.kernels.compiling import kernel
-from troupe.kernels.simd import load, prefetch, store, zeros
+from troupe.kernels.simd import exp, load, prefetch, store, zeros
 from troupe.kernels.streams import Rows
 
 BLOCK = 32
@@ -48,6 +48,10 @@ class Linear:
     def matrix(self) -> np.ndarray:
         """The weights [features, symbols]."""
         return self.weights.transpose(1, 0, 2).reshape(self.weights.shape[1], -1)[:, : self.symbols]
+
+    @property
+    def parameters(self) -> int:
+        return self.weights.shape[1] * self.symbols
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Return what is stored in a file."""
@@ -89,6 +93,20 @@ def _logits(weights: np.ndarray, bias: np.ndarray, starts: np.ndarray, features:
             total = weighted_sum(weights, block, starts[i], starts[i + 1], features, values, total)
             store(logits, i * len(bias) + block * BLOCK, total)
     return logits
+
+
+@kernel
+def exponentiate(logits: np.ndarray) -> float:
+    """Replace logits by exp(logits - their largest), and return the sum of those."""
+    largest = np.float32(-np.inf)
+    for symbol in range(len(logits)):
+        largest = max(largest, logits[symbol])
+    for at in range(0, len(logits), BLOCK):
+        store(logits, at, exp(load(logits, at, BLOCK) - largest))
+    total = np.float32(0)
+    for symbol in range(len(logits)):
+        total += logits[symbol]
+    return total  # type: ignore[return-value]
 
 
 def log_softmax(logits: np.ndarray) -> np.ndarray:

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from troupe.kernels.compiling import kernel
-from troupe.kernels.simd import exp, load, store
+from troupe.kernels.simd import load, store
 from troupe.kernels.streams import Stream
-from troupe.readouts.linear import BLOCK, Linear, log_frequencies, weighted_sum
+from troupe.readouts.linear import BLOCK, Linear, exponentiate, log_frequencies, weighted_sum
 from troupe.settings import FitSettings
 
 SAMPLES_SEEN = 8_000_000
@@ -91,7 +91,7 @@ def _descend(
         for block in range(len(weights)):
             logits = weighted_sum(weights, block, start, stop, features, values, load(bias, block * BLOCK, BLOCK))
             store(error, block * BLOCK, logits)
-        total_odds = _exponentiate(error)
+        total_odds = exponentiate(error)
         error[targets[i]] -= total_odds  # it is now (softmax - target) × total_odds
         for block in range(len(weights)):
             step = load(error, block * BLOCK, BLOCK) * (rate / total_odds)
@@ -105,17 +105,3 @@ def _descend(
                     feature = features[np.uint64(k)]
                     at = (first_row + feature) * BLOCK
                     store(weights, at, load(weights, at, BLOCK) - step * scales[feature])
-
-
-@kernel
-def _exponentiate(logits: np.ndarray) -> float:
-    """Replace logits by exp(logits - their largest), and return the sum of those."""
-    largest = np.float32(-np.inf)
-    for symbol in range(len(logits)):
-        largest = max(largest, logits[symbol])
-    for at in range(0, len(logits), BLOCK):
-        store(logits, at, exp(load(logits, at, BLOCK) - largest))
-    total = np.float32(0)
-    for symbol in range(len(logits)):
-        total += logits[symbol]
-    return total  # type: ignore[return-value]

@@ -13,13 +13,14 @@ from threadpoolctl import threadpool_limits
 
 from shared.errors import require, require_memory
 from troupe.kernels.streams import Dynamics, Stream, Symbols
-from troupe.model import Model
-from troupe.readouts import logistic, ridge
+from troupe.model import Model, Readout
+from troupe.readouts import hashed, logistic, ridge
+from troupe.readouts.gated import bytes_for_a_row
 from troupe.readouts.linear import BLOCK, Linear, blocks_for, log_frequencies, log_softmax
 from troupe.settings import FitSettings, ReadoutName
 
 Report = Callable[[float], None]
-Job = Callable[[Report], Linear]
+Job = Callable[[Report], Readout]
 """Fits one readout, and reports each further share of its work."""
 
 FEWEST_SYMBOLS = 100
@@ -43,11 +44,13 @@ def fit(
 ) -> dict[ReadoutName, Model]:
     """Return a model for each readout, over an alphabet of `symbols`. `show` is told the share that is done."""
 
-    def job(readout: ReadoutName, number: int, penalty: float, report: Report) -> Linear:
+    def job(readout: ReadoutName, number: int, penalty: float, report: Report) -> Readout:
         stream = Stream(companies[number], train, settings.stretch, settings.washout)
         if readout == "ridge":
             return ridge.fit(stream, symbols, settings.ridge_penalty, report)
         rng = np.random.default_rng([seed, number, 1])
+        if settings.layers:
+            return hashed.fit(stream, symbols, settings, rng, report)
         linear = logistic.fit(stream, symbols, settings, penalty, rng, report)
         require(np.isfinite(linear.bias).all(), "the logistic fit diverged: lower --learning-rate")
         return linear
@@ -76,10 +79,10 @@ def fit(
 
 
 def needs_validation(settings: FitSettings, readout: ReadoutName) -> bool:
-    return readout == "ridge" or settings.logistic_penalty is None
+    return readout == "ridge" or (settings.logistic_penalty is None and not settings.layers)
 
 
-def _in_threads(jobs: Sequence[Job], show: Report) -> list[Linear]:
+def _in_threads(jobs: Sequence[Job], show: Report) -> list[Readout]:
     """Run jobs side by side. If the caller is interrupted or one job fails, the others stop at their next report."""
     done = np.zeros(len(jobs))
     abandoned = threading.Event()
@@ -105,8 +108,7 @@ def _fit_temperature(model: Model, val: Symbols) -> None:
         bounds=(-3, 7),
         options={"xatol": 1e-3},
     )
-    for readout in model.readouts:
-        readout.scale(float(np.exp(best.x)))
+    _scale(model, float(np.exp(best.x)))
 
 
 def _without_overfitting(model: Model, refit: Callable[[float], Model], unigram: np.ndarray, val: Symbols) -> Model:
@@ -137,9 +139,14 @@ def _shrink(model: Model, unigram: np.ndarray, val: Symbols) -> tuple[float, boo
     best = optimize.minimize_scalar(bits, bounds=(0, 1), options={"xatol": 0.01})
     if as_fitted - best.fun < OVERFIT and as_fitted <= bits(0):
         return as_fitted, False
-    for readout in model.readouts:
-        readout.scale(float(best.x), unigram)
+    _scale(model, float(best.x), unigram)
     return float(best.fun), True
+
+
+def _scale(model: Model, factor: float, centre: np.ndarray | float = 0.0) -> None:
+    for readout in model.readouts:
+        assert isinstance(readout, Linear)
+        readout.scale(factor, centre)
 
 
 def _predictions(model: Model, val: Symbols) -> tuple[np.ndarray, np.ndarray]:
@@ -161,9 +168,17 @@ def require_enough(train: Symbols, distinct: int, name: str) -> None:
     require(distinct > 1, f"{name} has only one distinct symbol in this --alphabet")
 
 
-def require_room(settings: FitSettings, symbols: int, readouts: Sequence[str], features: int | None = None) -> None:
-    """Refuse a fit that would not fit in memory. `features` are those of one company, if it is not a troupe."""
-    features = settings.company_size * (settings.moods - 1) if features is None else features
+def require_room(settings: FitSettings, symbols: int, readouts: Sequence[str], samples: int) -> None:
+    """Refuse a troupe whose fit to `samples` symbols would not fit in memory."""
+    if settings.layers:
+        rows = settings.companies * hashed.most_rows(settings, samples, symbols)
+        require_memory(1.3 * rows * bytes_for_a_row(symbols), "use fewer --gigabytes")  # saving takes the rest
+    else:
+        require_room_for(settings.company_size * (settings.moods - 1), settings, symbols, readouts)
+
+
+def require_room_for(features: int, settings: FitSettings, symbols: int, readouts: Sequence[str]) -> None:
+    """Refuse readouts with a row for each of a company's `features` that would not fit in memory."""
     weights = 4 * settings.companies * features * blocks_for(symbols) * BLOCK
     validation = 16 * VALIDATION_SAMPLES * symbols
     at_once = min(settings.companies, os.cpu_count() or 1)
