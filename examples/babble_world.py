@@ -19,7 +19,8 @@ class Backwards(babbling_baby.World):
 
 
 if __name__ == "__main__":
-    settings = babbling_baby.Settings(steps=200, layers=2, dim=32, batch=64, window=100, reward_weight=0.3)
+    small = {"layers": 2, "dim": 32, "recency": False, "prefixes": 0}  # the last two are aids to spelling
+    settings = babbling_baby.Settings(steps=200, batch=64, window=100, reward_weight=0.3, **small)
     result = babbling_baby.train(settings, world=Backwards())
     print(f"level {result['level']}, {result['percent_correct']:.0%} correct")
     pupil = babbling_baby.load(result["run"])

@@ -3,7 +3,7 @@
     uv run packages/babbling_baby/benchmarks/findings.py --corpus child-directed.txt --pairs zorro/
 
 Each arm of a finding gets the same time. A run that is already in --out is used as it is, and a stopped one is
-resumed, so the command can be given again. All of it takes about five hours on two cores.
+resumed, so the command can be given again. All of it takes about six hours on two cores.
 """
 
 import json
@@ -14,7 +14,8 @@ from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
-from babbling_baby import Result, Settings, load, process, train
+from babbling_baby import PRESETS, Result, Settings, load, process, train
+from babbling_baby.settings import SHAPE
 from babbling_baby.training.sitting import FINAL_EMISSIONS
 from babbling_baby.worlds.sentences.world import Sentences
 from babbling_baby.worlds.words.rival import ngram_words
@@ -96,6 +97,8 @@ def findings(corpus: str | None, pairs: str | None) -> dict[str, Finding]:
     teachers = {"both": {"teachers": ("grammar", "corpus"), "data": corpus}, "grammar": {}, "corpus": {"data": corpus}}
     anticipation = {"anticipation": {"anticipate": 1}, "imitation": {}}
     peers = {"challenge": {"challenge": 1.0}, "alone": {}}
+    plain = {name: getattr(PRESETS["plain"], name) for name in [*SHAPE, "learning_rate"]}
+    networks = {"default": {"world": "words"}, "plain": {"world": "words", **plain}}
     words = of_members("percent_listed", "distinct_words")
     return {
         "sentences": Finding("Does the game reach from words to sentences?", 300, reward, of_sentences),
@@ -103,10 +106,8 @@ def findings(corpus: str | None, pairs: str | None) -> dict[str, Finding]:
         "teachers": Finding("Does it say what no one teacher could teach?", 180, teachers, of_blends(corpus), True),
         "anticipation": Finding("Does anticipation teach more?", 180, anticipation, of_anticipation, True, tested),
         "peers": Finding("Do rivals end ahead of pupils alone?", 180, peers, of_sentences, shared={"population": 2}),
-        "words": Finding("How many words does it learn?", 600, {"default": {"world": "words"}}, words),
-        "held-out": Finding(
-            "Does it find unheard words?", 600, {"default": {"world": "words", "hold_out": 0.1}}, of_held_out_words
-        ),
+        "words": Finding("How many words does it learn?", 600, networks, words),
+        "held-out": Finding("Does it find unheard words?", 600, networks, of_held_out_words, shared={"hold_out": 0.1}),
     }
 
 

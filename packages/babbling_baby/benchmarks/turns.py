@@ -1,4 +1,4 @@
-"""Turns a second at the last level, by batch and population, beside the write-up's one turn a step.
+"""Turns a second of the write-up's network at the last level, by batch and population, beside one turn a step.
 
 uv run packages/babbling_baby/benchmarks/turns.py
 """
@@ -33,7 +33,7 @@ def turns_per_second(settings: Settings, weights: dict[str, np.ndarray]) -> floa
 
 def main() -> None:
     """Every case starts from one briefly trained pupil, since emissions of random bytes are longer than words."""
-    default = Settings(curriculum=False)
+    default = replace(PRESETS["plain"], curriculum=False)
     warm = new_game(default, initial_arrays(default))
     for step in range(12):
         warm.step(step, 0.5)
@@ -43,7 +43,7 @@ def main() -> None:
     print(f"run8, one turn a step: {baseline:,.0f} turns/s")
     for changes in ({}, {"batch": 64}, {"batch": 3072}, {"population": 4}):
         rate = turns_per_second(replace(default, **changes), weights)
-        print(f"{changes or 'default'}: {rate:,.0f} turns/s, ratio {rate / baseline:.0f}")
+        print(f"{changes or 'plain'}: {rate:,.0f} turns/s, ratio {rate / baseline:.0f}")
 
 
 if __name__ == "__main__":

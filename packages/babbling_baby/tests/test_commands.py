@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 
+from babbling_baby import Settings, train
 from shared.reports.display import CONTROLS
 
 
@@ -26,9 +27,10 @@ def test_babble(sh, tmp_path):
     assert (tmp_path / "journey/journey.png").exists()
 
 
-def test_sentences_resume_and_are_heard_from_the_weights_file(sh, tmp_path):
+def test_sentences_resume_and_are_heard_from_the_weights_file(sh, tmp_path, quick):
     (tmp_path / "a.cfg").write_text("S -> '猫' V | 'कुत्ता' V\nV -> '睡' | 'می\u200cرود'", "utf-8")
-    sh("babble --world sentences --grammar a.cfg TINY --speaking 0.5 --learning-rate 0.1 --prefixes 64 --out r")
+    small = {"layers": 1, "dim": 16, "prefixes": 64, "batch": 16, "speaking": 0.5, "learning_rate": (0.1,)}
+    train(Settings(world="sentences", grammar="a.cfg", steps=30, longest=32, **small), "r")
     done = sh("babble --resume r --steps 50")
     assert {"percent_grammatical", "percent_novel", "distinct_sentences", "mean_words"} <= set(result(tmp_path / "r"))
     assert (tmp_path / "r/diary.png").exists() and "Glyph" not in done.stderr

@@ -15,8 +15,9 @@ from babbling_baby.pupil.network import Network, initial_arrays
 from babbling_baby.worlds.words.world import Words
 from shared.errors import UserError
 
-SHAPE = {"layers": 1, "dim": 32, "heads": 2, "threads": 1}
+SHAPE = {"layers": 1, "dim": 32, "heads": 2, "threads": 1, "prefixes": 256}
 SMALL = Settings(**SHAPE, batch=64, steps=60, window=100, learning_rate=(0.05,))
+RUNS = [f"run{number}" for number in range(1, 9)]
 EXAMPLE = Path(__file__).parents[3] / "examples" / "babble_world.py"
 
 
@@ -39,6 +40,11 @@ def test_a_member_learns_as_it_would_alone():
 @pytest.mark.parametrize("name", PRESETS)
 def test_every_preset_lowers_its_loss(name):
     assert played(replace(PRESETS[name], **SHAPE), 6).members[0].loss < np.log(256)
+
+
+def test_the_write_ups_runs_have_its_network():
+    shapes = {(run.layers, run.dim, run.heads, run.recency, run.prefixes) for run in map(PRESETS.get, RUNS)}
+    assert shapes == {(4, 256, 4, False, 0)}
 
 
 def test_promotion_needs_a_full_window_of_varied_hits():

@@ -22,7 +22,7 @@ from shared.runs.config import stored_settings
 from shared.runs.folder import CHECKPOINT, read_log
 from shared.runs.snapshot import Snapshot
 
-SMALL = Settings(layers=1, dim=32, heads=2, threads=1, batch=64, steps=50, window=200, learning_rate=(0.05,))
+SMALL = Settings(layers=1, dim=32, prefixes=256, threads=1, batch=64, steps=50, window=200, learning_rate=(0.05,))
 FORMAT_1 = Path(__file__).parents[3] / "tests" / "fixtures" / "format-1" / "babble"
 
 pytestmark = pytest.mark.usefixtures("quick")
@@ -124,7 +124,7 @@ def test_an_unfinished_extension_speaks_with_the_finished_pupil(run, before_step
 
 
 def test_a_resumed_population_remembers_its_best(before_step):
-    settings = replace(SMALL, steps=25, population=2, learning_rate=(1e-9, 0.05), log_interval=1000)
+    settings = replace(SMALL, steps=25, population=2, learning_rate=(1e-9, 0.05), log_interval=1000, curriculum=False)
     assert train(settings, "run")["member"] == 1
     before_step(interrupt_at(26))
     with pytest.raises(loop.Interrupted):
@@ -153,7 +153,7 @@ def test_any_thread_may_train():
 def test_a_format_1_run_keeps_its_list_and_does_not_lose_a_users_teacher():
     run = shutil.copytree(FORMAT_1, Path("old"))
     settings = stored_settings(run / "config.json", "babble", Settings)
-    assert load(run / "pupil.npz").say() == load(run).say()
+    assert (settings.recency, settings.prefixes) == (False, 0) and load(run / "pupil.npz").say() == load(run).say()
     saved = Snapshot.load(run / CHECKPOINT)
     saved.state["members"][0]["last_word"] = "badama"
     saved.save(run / CHECKPOINT)

@@ -21,10 +21,7 @@ WORLDS: dict[str, dict[str, Any]] = {
     "sentences": {
         "log_interval": 15,
         "layers": 2,
-        "dim": 128,
-        "heads": 2,
         "feed_forward": 256,
-        "recency": True,
         "prefixes": 8192,
         "batch": 1024,
         "minibatch": 64,
@@ -104,19 +101,19 @@ class Settings(metaclass=_WithTheWorldsDefaults):
     pairs: str | None = None
     """Test the trained pupil on the minimal pairs in this file, folder or archive, laid out as Zorro or BLiMP is."""
 
-    layers: int = 4
+    layers: int = 3
     """The transformer has this many blocks."""
-    dim: int = 256
+    dim: int = 128
     """Each byte is a vector of this many numbers."""
-    heads: int = 4
+    heads: int = 2
     """Attention has this many heads."""
     feed_forward: int | None = None
     """The feed-forward layers are this wide. By default they are as wide as --dim."""
     positions: int = 128
     """The pupil reads at most this many bytes: its prompt and its emission together."""
-    recency: bool = False
+    recency: bool = True
     """Bias attention towards recent bytes, each head less than the last (ALiBi)."""
-    prefixes: int = 0
+    prefixes: int = 9600
     """Add to each byte's embedding one of this many more, chosen by a hash of its word so far. 0 adds none."""
     init_from: str | None = None
     """Start from the pupil of this run or pupil.npz. Its shape replaces the settings here."""
@@ -133,7 +130,7 @@ class Settings(metaclass=_WithTheWorldsDefaults):
     """Learn from at most this many turns in one update of the weights."""
     optimiser: Literal["muon", "adamw"] = "muon"
     """Train the blocks with this optimiser. The embeddings and the head always have AdamW."""
-    learning_rate: tuple[float, ...] = (0.012,)
+    learning_rate: tuple[float, ...] = (0.018,)
     """Give one rate for all, or one for each member of a population."""
     weight_decay: float = 0.02
     """Each update shrinks the weights by this share of the learning rate."""
@@ -222,6 +219,10 @@ class Settings(metaclass=_WithTheWorldsDefaults):
     def _is_default(self, name: str) -> bool:
         return bool(getattr(self, name) == getattr(Settings, name))
 
+    @staticmethod
+    def from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
+        return {"recency": False, "prefixes": 0} | stored
+
     def corpus(self) -> CorpusSettings:
         """The settings that read --data."""
         return CorpusSettings(
@@ -234,14 +235,17 @@ SHAPE = "layers dim heads feed_forward positions recency prefixes".split()
 MAY_CHANGE = "seconds steps log_interval words data grammar pairs learning_rate device threads tensorboard".split()
 """The settings that a resumed run may be given anew."""
 
-_run7 = Settings(
-    seconds=600, batch=1, optimiser="adamw", learning_rate=(3e-4,), weight_decay=0.01, cool_share=0,
+_plain = Settings(layers=4, dim=256, heads=4, recency=False, prefixes=0, learning_rate=(0.012,))
+"""The write-up's network, in today's game."""
+_run7 = replace(
+    _plain, seconds=600, batch=1, optimiser="adamw", learning_rate=(3e-4,), weight_decay=0.01, cool_share=0,
     context=True, longest=16, reward_weight=1, fade=0, window=100, repeats=None,
 )  # fmt: skip
 _run4 = replace(_run7, curriculum=False, reward_by="verifier", penalty="flat")
 _run3 = replace(_run4, reward_weight=0, penalty="none")
 PRESETS = {
     "default": Settings(),
+    "plain": _plain,
     "run1": replace(_run3, delimiter=False, dictionary="loose"),
     "run2": replace(_run3, delimiter=False),
     "run3": _run3,

@@ -103,7 +103,7 @@ def _add_corpus(staff: Staff, settings: Settings, resumed: Path | None, most_byt
     too_long = sum(1 for document in text.train.documents() for _ in utterances(document)) - count
     staff.teachers["corpus"] = Reciter(taught, lambda: passages(text.val.documents(), most_bytes))
     staff.sources.append(text.name)
-    staff.notes += [*text.notes, f"It has {count:,} utterances to teach; {too_long:,} over {most_bytes} bytes are not."]
+    staff.notes += [*text.notes, f"That gives {count:,} utterances, without {too_long:,} over {most_bytes} bytes."]
     staff.digests.append(text.digest)
 
 
