@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
-from babbling_baby import PRESETS, Result, Settings, load, process, train
+from babbling_baby import PRESETS, Result, Settings, load, train
 from babbling_baby.settings import SHAPE
 from babbling_baby.training.sitting import FINAL_EMISSIONS
 from babbling_baby.worlds.sentences.world import Sentences
@@ -23,6 +23,7 @@ from babbling_baby.worlds.words.world import Words
 from shared import cli
 from shared.errors import require
 from shared.reports.display import Table
+from shared.runs import memory
 
 Figures = dict[str, float]
 
@@ -146,7 +147,7 @@ def main(
         flags: Change these settings in every run. They are a JSON object, such as {"dim": 64}.
         out: Keep the runs in this folder. Use a new one for other settings.
     """
-    process.keep_freed_memory()
+    memory.keep_freed_memory()
     known = findings(corpus, pairs)
     require(set(only) <= set(known), f"--only takes {', '.join(known)}")
     for name in only or known:

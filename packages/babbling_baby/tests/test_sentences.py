@@ -68,7 +68,7 @@ def test_a_world_has_its_own_defaults_in_python_and_in_the_command(monkeypatch):
     monkeypatch.setattr(
         "babbling_baby.training.run.train", lambda given, *_, **__: launched.append(given) or {"run": ""}
     )
-    monkeypatch.setattr("babbling_baby.process.keep_freed_memory", lambda: None)
+    monkeypatch.setattr("shared.runs.memory.keep_freed_memory", lambda: None)
     monkeypatch.setattr(sys, "argv", ["babble", "--layers", "2", "--world", "sentences"])
     cli.babble()
     assert launched == [Settings(world="sentences", layers=2)]

@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 
 import tyro
 
-from babbling_baby import process
 from babbling_baby.settings import COMMAND, PRESETS, Settings
 from shared import cli
 from shared.errors import require
 from shared.reports import display
+from shared.runs import memory
 from shared.runs.folder import fresh_folder
 
 MOST_EMISSIONS = 10_000_000
@@ -25,7 +25,7 @@ def babble() -> None:
     launch = cli.launch(COMMAND, PRESETS | {"default": default}, babble.__doc__)
     from babbling_baby.training.run import train
 
-    process.keep_freed_memory()
+    memory.keep_freed_memory()
     result = train(launch.settings, launch.out, launch.resume, show=True)
     display.say(f"Next, listen to it: {display.command('babble-say', result['run'])}")
 
