@@ -19,26 +19,31 @@ from gridlm.weights import build
 
 gridlm.tune_process()
 DEFAULT = gridlm.Settings()
+SCORED = (DEFAULT.length + 1) / 2
+"""The masked cells of a patch, on average."""
 SOURCE = text(10**6)
 VOCABULARY = vocabularies.choose(DEFAULT, SOURCE)
 STREAM = VOCABULARY.stream(SOURCE)
 
 
-def untrained(s: gridlm.Settings = DEFAULT) -> gridlm.Model:
-    network = build(s, VOCABULARY.blank)
+def untrained(settings: gridlm.Settings = DEFAULT) -> gridlm.Model:
+    network = build(settings, VOCABULARY.blank)
     place(network, "cpu", "auto")
     return gridlm.Model.of(network, VOCABULARY)
 
 
 def at_matrix_rate(work: object, model: gridlm.Model, patches: float, scored: float) -> Job:
     """The limit is the products of forward passes with `scored` cells a patch, at the model's precision."""
-    s, slots = model.settings, len(model.settings.patch)
-    whole, attention = 12 * s.dim**2 * (s.layers - 1) + 3 * s.dim**2, 2 * slots * s.dim * s.layers
-    each = 2 * (slots * (whole + attention) + scored * s.dim * (9 * s.dim + len(VOCABULARY)))
+    settings, slots = model.settings, len(model.settings.patch)
+    whole, attention = (
+        12 * settings.dim**2 * (settings.layers - 1) + 3 * settings.dim**2,
+        2 * slots * settings.dim * settings.layers,
+    )
+    each = 2 * (slots * (whole + attention) + scored * settings.dim * (9 * settings.dim + len(VOCABULARY)))
     return Job(work, "the matrix rate", products(patches * each, torch.ones(2048, 2048, dtype=model.network.dtype)))
 
 
-@case("gridlm: a training step", 32, 320, "patches")
+@case("gridlm: a training step", 128, 1280, "patches")
 def training(batch: int) -> Job:
     model, steps = untrained(replace(DEFAULT, batch=batch)), itertools.count()
     optimiser = Optimiser(model.network.train())
@@ -47,28 +52,35 @@ def training(batch: int) -> Job:
         losses.backward(model.network, STREAM, next(steps), Processes())
         optimiser.step(0.001)
 
-    return at_matrix_rate(step, model, 3 * batch, 31)
+    return at_matrix_rate(step, model, 3 * batch, SCORED)
 
 
 @case("gridlm: validation", 256, 20_480, "patches")
 def validation(count: int) -> Job:
     model = untrained(replace(DEFAULT, val_examples=count))
     batch = examples.held_out(model.settings, VOCABULARY.blank, STREAM)
-    return at_matrix_rate(lambda: losses.mean_loss(model.network, batch), model, count, 31)
+    return at_matrix_rate(lambda: losses.mean_loss(model.network, batch), model, count, SCORED)
 
 
 @case("gridlm: an event per site", 32, 104, "cells a side")
 def events(side: int) -> Job:
-    world = gridlm.Automaton(model := untrained(), gridlm.Grid.empty(side, side, VOCABULARY.blank))
+    model = untrained()
+    model.network.freeze()  # as `load` does
+    world = gridlm.Automaton(model, gridlm.Grid.empty(side, side, VOCABULARY.blank))
     return at_matrix_rate(world.step, model, side * side, 1)
 
 
 @case("gridlm: 64 steps of each walker", 4, 40, "walkers")
 def walkers(count: int) -> Job:
     model = untrained(replace(gridlm.PRESETS["v1"], tokenizer="bpe"))
-    world, s = gridlm.Automaton(model, sampler=gridlm.Sampler(walkers=count)), model.settings
-    world.fire(count * s.history)
-    read = s.layers * s.dim * (12 * s.dim + 2 * count * s.history) * model.network.dtype.itemsize
+    world, settings = gridlm.Automaton(model, sampler=gridlm.Sampler(walkers=count)), model.settings
+    world.fire(count * settings.history)
+    read = (
+        settings.layers
+        * settings.dim
+        * (12 * settings.dim + 2 * count * settings.history)
+        * model.network.dtype.itemsize
+    )
     return Job(lambda: world.fire(64 * count), "copying the weights and caches", copying(64 * read))
 
 

@@ -1,4 +1,4 @@
-"""Time gridlm on a CPU beside the plain recipe, both 3 layers × 128 with a 2,048-token BPE.
+"""Time gridlm on a CPU beside the plain recipe, both 3 layers × 128 on the write-up's diamond, with a 2,048-token BPE.
 
 uv run packages/gridlm/benchmarks/cpu.py events
 uv run packages/gridlm/benchmarks/cpu.py walkers
@@ -29,20 +29,24 @@ from gridlm.weights import build
 from shared import corpus
 from shared.runs.loop import warm_then_cool
 
+DIAMOND = gridlm.Settings(neighbourhood="diamond", helical=False, vocabulary=2048, batch=32)
+DIAMOND_FLAGS = "--neighbourhood diamond --no-helical --vocabulary 2048 --batch 32".split()
 
-def untrained(s: gridlm.Settings) -> gridlm.Model:
-    vocabulary = vocabularies.choose(s, corpus.read("sample"))
-    network = build(s, vocabulary.blank)
+
+def untrained(settings: gridlm.Settings) -> gridlm.Model:
+    vocabulary = vocabularies.choose(settings, corpus.read("sample"))
+    network = build(settings, vocabulary.blank)
     place(network, "cpu", "auto")
+    network.freeze()  # as `load` does
     return gridlm.Model.of(network, vocabulary)
 
 
 def events() -> None:
     """Events a second at 64×64, beside one event at a time with the baseline's forward pass."""
-    model = untrained(gridlm.Settings())
+    model = untrained(DIAMOND)
     blank, baseline = model.vocabulary.blank, plain.Plain(model.settings, model.vocabulary.blank).eval()
     world = gridlm.Automaton(model, gridlm.Grid.empty(64, 64, blank))
-    reads = iter(around(world.rng.integers(world.grid.area, size=100_000), model.rule.offsets, (64, 64)))
+    reads = iter(around(world.rng.integers(world.grid.area, size=100_000), model.rule.offsets, (64, 64), helical=False))
     for _ in range(3):
         ours = world.grid.area * rate(world.step, 3)
         single = rate(lambda: plain.one_event(baseline, world.grid.cells.ravel(), next(reads), blank), 3)
@@ -64,21 +68,20 @@ def walkers() -> None:
 def plain_loss(model: gridlm.Model, text: corpus.Corpus, seconds: float, peak: float) -> float:
     """The baseline's validation loss, on the same masks, after training with the same shape of schedule."""
     torch.manual_seed(0)
-    s, stream = model.settings, model.vocabulary.stream(text.train)
-    baseline = plain.Plain(s, model.vocabulary.blank)
+    settings, stream = model.settings, model.vocabulary.stream(text.train)
+    baseline = plain.Plain(settings, model.vocabulary.blank)
     optimiser, start, step = torch.optim.AdamW(baseline.parameters(), betas=(0.9, 0.95)), time.monotonic(), 0
     while (progress := (time.monotonic() - start) / seconds) < 1:
         optimiser.param_groups[0]["lr"] = peak * warm_then_cool(step, progress, 100, 0.7)
-        baseline.loss(*plain.tensors(examples.for_step(s, model.vocabulary.blank, stream, step))).backward()
+        baseline.loss(*plain.tensors(examples.for_step(settings, model.vocabulary.blank, stream, step))).backward()
         optimiser.step()
         optimiser.zero_grad()
         step += 1
-    val = examples.held_out(s, model.vocabulary.blank, model.vocabulary.stream(text.val))
+    val = examples.held_out(settings, model.vocabulary.blank, model.vocabulary.stream(text.val))
     with torch.no_grad():
         loss = sum(baseline.loss(*plain.tensors(part)) * len(part.rows) for part in val.parts(64)) / len(val.rows)
-    print(
-        f"plain, rate {peak}: {loss:.3f} after {seconds:.0f} s, at {step * s.batch / seconds:.0f} patches/s", flush=True
-    )
+    speed = step * settings.batch_size / seconds
+    print(f"plain, rate {peak}: {loss:.3f} after {seconds:.0f} s, at {speed:.0f} patches/s", flush=True)
     return float(loss)
 
 
@@ -87,7 +90,9 @@ def race(data: str, /, ours: float = 82, theirs: float = 600, rates: tuple[float
     with tempfile.TemporaryDirectory() as folder:
         run, start = Path(folder, "run"), time.monotonic()
         command = [Path(sys.executable).with_name("gridlm-train"), "--data", data, "--seconds", str(ours), "--out", run]
-        subprocess.run(command, check=True, capture_output=True, env=os.environ | {"ODDLM_CACHE": folder})
+        subprocess.run(
+            command + DIAMOND_FLAGS, check=True, capture_output=True, env=os.environ | {"ODDLM_CACHE": folder}
+        )
         took, result = time.monotonic() - start, json.loads((run / "result.json").read_text())
         loss, speed = result["val_loss"], result["patches_per_second"]
         print(f"gridlm-train: {loss:.3f} after {took:.0f} s, at {speed:.0f} patches/s", flush=True)

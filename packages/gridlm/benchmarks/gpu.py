@@ -5,7 +5,8 @@
     uv run packages/gridlm/benchmarks/gpu.py compiled v3-fineweb
     uv run packages/gridlm/benchmarks/gpu.py events memory
 
-Without a GPU, each job is rehearsed on the CPU at a tiny size and its figures mean nothing.
+Without CUDA, each job is rehearsed at a tiny size and its figures mean nothing. On a Mac, `check` holds the
+Apple GPU against the CPU.
 Timings use random tokens, since they do not depend on the text.
 """
 
@@ -34,25 +35,25 @@ from gridlm.training.optimiser import Optimiser
 from gridlm.training.trainer import fit
 from gridlm.weights import build
 
-CUDA = torch.cuda.is_available()
-DEVICE = "cuda" if CUDA else "cpu"
+DEVICE = hardware.choose_device("auto").type
+CUDA = DEVICE == "cuda"
 SECONDS = 3.0 if CUDA else 0.05
 PEAKS = {"NVIDIA H100 80GB HBM3": 989e12, "NVIDIA H200": 989e12}
-TOKENS = {"bytes": 256, "chars": 4001, "bpe": 2048, "gpt2": 50_257}
+TOKENS = {"bytes": 256, "chars": 4001, "bpe": 4096, "gpt2": 50_257}
 
 
 def prepared(preset: str, fast: bool = True) -> tuple[Network, np.ndarray]:
     """A network whose zero matrices are made random, as zeros let a card run faster, and its text."""
-    s = gridlm.PRESETS[preset]
+    settings = gridlm.PRESETS[preset]
     if not CUDA:
-        s = replace(s, layers=2, dim=32, heads=2, batch=4, history=16, val_examples=4)
-    blank = TOKENS[s.tokenizer]
-    network = build(s, blank)
+        settings = replace(settings, layers=2, dim=32, heads=2, batch=4, history=16, val_examples=4)
+    blank = TOKENS[settings.tokenizer]
+    network = build(settings, blank)
     torch.manual_seed(0)
     for weight in network.parameters():
         if not weight.any():
             torch.nn.init.normal_(weight, std=0.5 * weight.shape[1] ** -0.5)
-    hardware.place(network, DEVICE, "auto" if fast else "float32")
+    hardware.place(network, DEVICE if fast or CUDA else "cpu", "auto" if fast else "float32")
     if fast:
         torch.compiler.reset()
         hardware.accelerate(network)
@@ -66,8 +67,8 @@ def rate(work: Callable[[], object], seconds: float = SECONDS) -> float:
         start = time.perf_counter()
         for _ in range(calls):
             work()
-        if CUDA:
-            torch.cuda.synchronize()
+        if DEVICE != "cpu":
+            torch.accelerator.synchronize()
         return (time.perf_counter() - start) / calls
 
     timed(2)
@@ -107,16 +108,16 @@ def plain_rate(network: Network, stream: np.ndarray, count: int, compiled: bool)
 
 def needed_flops(network: Network) -> float:
     """For one patch, forward and backward: no padding, no optimiser, and masked rows alone at the end."""
-    s, cells = network.settings, 61
-    masked, inner = (cells + 1) / 2, s.layers - 1
-    blocks = inner * cells * (12 * s.dim**2 + 2 * cells * s.dim)
-    last = cells * 2 * s.dim**2 + masked * (10 * s.dim**2 + 2 * cells * s.dim)
-    return 6 * (blocks + last + masked * s.dim * network.blank)
+    settings, cells = network.settings, network.settings.length
+    masked, inner = (cells + 1) / 2, settings.layers - 1
+    blocks = inner * cells * (12 * settings.dim**2 + 2 * cells * settings.dim)
+    last = cells * 2 * settings.dim**2 + masked * (10 * settings.dim**2 + 2 * cells * settings.dim)
+    return 6 * (blocks + last + masked * settings.dim * network.blank)
 
 
 def train(preset: str, compiled: bool = False) -> None:
     network, stream = prepared(preset)
-    ours = network.settings.batch * rate(trainer(network, stream))
+    ours = network.settings.batch_size * rate(trainer(network, stream))
     flops, peak = ours * needed_flops(network), PEAKS.get(hardware.describe(network.device))
     print(
         f"{preset}: {ours:,.0f} patches/s, {flops / 1e12:.0f} TFLOP/s", f"({flops / peak:.1%} of peak)" if peak else ""
@@ -131,20 +132,22 @@ def check() -> None:
         results = []
         for fast in (False, True):
             network, stream = prepared(preset, fast)
-            network.settings = replace(network.settings, batch=min(network.settings.batch, 256))
+            network.settings = replace(network.settings, batch=min(network.settings.batch_size, 256))
             loss = float(losses.backward(network, stream, 0, Processes()))
-            results.append((loss, [weight.grad for weight in network.parameters()]))
+            results.append((loss, [weight.grad.cpu() for weight in network.parameters()]))
         (exact, wanted), (loss, found) = results
         worst = max(float((a - b).norm() / a.norm()) for a, b in zip(wanted, found, strict=True))
         print(f"{preset}: loss {loss:.4f}, in float32 {exact:.4f}; the worst weight's gradient is {worst:.2%} off")
         assert abs(loss - exact) < 0.01 and worst < 0.05
     for model in ("patch", "walker"):
-        s = gridlm.Settings(model=model, history=64, steps=150 if CUDA else 40, val_examples=64, tokenizer="chars")
+        settings = gridlm.Settings(
+            model=model, history=64, steps=150 if CUDA else 40, val_examples=64, tokenizer="chars"
+        )
         for first, second in ((DEVICE, "cpu"), ("cpu", DEVICE)):
             with tempfile.TemporaryDirectory() as folder:
                 run = Path(folder, "run")
-                before = fit(replace(s, device=first), run)
-                after = fit(replace(s, device=second, steps=s.steps + 20), run, resume=True)
+                before = fit(replace(settings, device=first), run)
+                after = fit(replace(settings, device=second, steps=settings.steps + 20), run, resume=True)
                 world = gridlm.Automaton(gridlm.load(run, first))
                 world.step(0.2)
             print(
@@ -162,7 +165,7 @@ def events() -> None:
     ours = side * side * rate(world.step)
     model = plain.Plain(network.settings, network.blank).to(DEVICE, network.dtype).eval()
     cells, rng = world.grid.cells.ravel(), np.random.default_rng(0)
-    reads = iter(around(rng.integers(cells.size, size=100_000), world.model.rule.offsets, (side, side)))
+    reads = iter(around(rng.integers(cells.size, size=100_000), world.model.rule.offsets, (side, side), helical=False))
     single = rate(lambda: plain.one_event(model, cells, next(reads), network.blank))
     print(f"v3-en at {side}×{side}: {ours:,.0f} events/s; one at a time {single:,.0f}; ratio {ours / single:.0f}")
 

@@ -10,17 +10,19 @@ from gridlm.training.examples import Batch
 
 
 class Plain(nn.Module):
-    def __init__(self, s: Settings, blank: int) -> None:
+    def __init__(self, settings: Settings, blank: int) -> None:
         super().__init__()
-        self.embedding = nn.Embedding(blank + 1, s.dim)
-        self.slots = nn.Embedding(len(s.patch), s.dim)
+        self.embedding = nn.Embedding(blank + 1, settings.dim)
+        self.slots = nn.Embedding(len(settings.patch), settings.dim)
         self.layers = nn.Sequential(
             *(
-                nn.TransformerEncoderLayer(s.dim, s.heads, 4 * s.dim, 0.0, "gelu", batch_first=True, norm_first=True)
-                for _ in range(s.layers)
+                nn.TransformerEncoderLayer(
+                    settings.dim, settings.heads, 4 * settings.dim, 0.0, "gelu", batch_first=True, norm_first=True
+                )
+                for _ in range(settings.layers)
             )
         )
-        self.norm, self.head = nn.LayerNorm(s.dim), nn.Linear(s.dim, blank + 1)
+        self.norm, self.head = nn.LayerNorm(settings.dim), nn.Linear(settings.dim, blank + 1)
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.head(self.norm(self.layers(self.embedding(inputs) + self.slots.weight)))

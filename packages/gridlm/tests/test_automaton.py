@@ -16,6 +16,7 @@ from gridlm.grid import around
 from gridlm.rules import neighbourhoods
 from gridlm.settings import Film
 from gridlm.viewer import film
+from gridlm.viewer.text import as_window
 
 TINY = gridlm.Settings(layers=2, dim=16, heads=2, radius=2, width=8, history=12)
 WALKER = replace(TINY, model="walker")
@@ -83,6 +84,15 @@ def test_a_patch_that_fits_reads_no_cell_twice(offsets, helical, height, width):
     if neighbourhoods.fits(offsets, helical, height, width):
         assert len(np.unique(around(np.array(0), patch, (height, width), helical))) == len(patch)
     assert neighbourhoods.smallest_side(offsets, helical) <= 5
+
+
+def test_a_terminal_shows_the_crater_with_its_cells_in_columns():
+    model = gridlm.load()
+    grid = Grid.empty(64, 64, model.vocabulary.blank)
+    grid.plant(np.random.default_rng(0).integers(300, model.vocabulary.blank, size=64 * 64), 0, 0)
+    grid.bomb(crater := grid.disc(0, 40, 4))
+    lines = as_window(grid.cells, model.vocabulary, 22, 80, crater).splitlines()
+    assert len(lines) == 22 and {len(line) for line in lines} == {77} and "".join(lines).count("·") == crater.sum()
 
 
 @given(st.integers(-20, 20), st.integers(-20, 20))

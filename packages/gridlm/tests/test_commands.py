@@ -35,6 +35,14 @@ def test_train_run_and_evaluate(command, sh, tmp_path):
     assert "a run of gridlm-train, not of babble" in sh("babble-say r", 2).stderr
 
 
+def test_with_no_run_the_shipped_model_grows_stories(command, tmp_path):
+    command("gridlm-run --size 11 16 --grow 12 --bomb none --no-gif --out shown")
+    prose = read(tmp_path / "shown/grown.prose.txt")
+    assert prose.replace("\n", "") == read(tmp_path / "shown/grown.txt").replace("\n", "").replace("¶", "")
+    words = prose.lower().split()
+    assert sum(word in "the and a to was he she it they".split() for word in words) > len(words) / 8
+
+
 @pytest.mark.parametrize("name", ["train", "run", "eval", "fill", "play"])
 def test_help_lists_every_flag_under_a_topic(name, command):
     shown = command(f"gridlm-{name} --help").out

@@ -78,7 +78,7 @@ def test_an_extension_that_goes_wrong_loses_nothing(small, trained, tmp_path):
 
 
 def test_fine_tuning_starts_from_the_parent(small, trained, tmp_path):
-    result = fit(replace(small, init_from=trained["run"], dim=64, tokenizer="bytes", steps=1), tmp_path)
+    result = fit(replace(small, init_from=trained["run"], dim=64, radius=16, tokenizer="bytes", steps=1), tmp_path)
     assert result["parameters"] == trained["parameters"]
     assert result["val_loss"] == pytest.approx(trained["val_loss"], abs=0.01)
 

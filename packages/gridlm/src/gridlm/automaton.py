@@ -103,5 +103,6 @@ class Automaton:
     def choose(self, logits: Tensor, draws: np.ndarray) -> np.ndarray:
         """Each event's own uniform draw picks its token, so the result does not depend on how events are batched."""
         cumulative = self.probabilities(logits).cumsum_(1)
-        thresholds = torch.from_numpy(1 - draws).to(cumulative)[:, None] * cumulative[:, -1:]
+        shares = torch.from_numpy(1 - draws).to(cumulative.dtype).to(cumulative.device)
+        thresholds = shares[:, None] * cumulative[:, -1:]
         return torch.searchsorted(cumulative, thresholds)[:, 0].cpu().numpy()

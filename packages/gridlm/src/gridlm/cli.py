@@ -20,7 +20,7 @@ RUN_HELP = "Use the model in this run folder or weights file. The name shipped m
 Run = Annotated[Path, tyro.conf.Positional, tyro.conf.arg(metavar="RUN", help=RUN_HELP)]
 Runs = Annotated[tuple[Path, ...], tyro.conf.Positional, tyro.conf.arg(metavar="RUN [RUN ...]", help=RUN_HELP)]
 Out = Annotated[Path | None, tyro.conf.arg(metavar="DIR", help="Write to this new folder, and not under runs/.")]
-Device = Annotated[str, tyro.conf.arg(help="Run on this device: auto, cpu, cuda or cuda:N.")]
+Device = Annotated[str, tyro.conf.arg(help="Run on this device: auto, cpu, mps, cuda or cuda:N.")]
 Port = Annotated[int, tyro.conf.arg(help="Listen on this port. 0 takes any free one.")]
 
 
@@ -41,7 +41,7 @@ def run() -> None:
 
         model = gridlm.load(run, device)
         with fresh_folder("gridlm-run", out) as folder:
-            for stage, text in film.record(model, settings, folder):
+            for stage, text in film.record(model, settings, folder, glimpse=True):
                 display.say(f"{stage.capitalize()}\n\n{text}\n")
         display.say(f"Saved in {folder}. Next, play with it: {display.command('gridlm-play', run)}")
 

@@ -104,11 +104,11 @@ class Settings(CorpusSettings):
 
     temperature: float = 0.7
     """The run's grids are sampled at this temperature, unless a command is given another."""
-    guidance: float = 0.2
+    guidance: float = 0.16
     """The run's grids are sampled with this guidance, unless a command is given another."""
 
     device: str = "auto"
-    """Run on this device: auto, cpu, cuda or cuda:N."""
+    """Run on this device: auto, cpu, mps, cuda or cuda:N."""
     precision: Literal["auto", "bfloat16", "float32"] = "auto"
     """Compute in this type. auto is bfloat16 where the hardware has it."""
     compile: bool = True
@@ -134,9 +134,13 @@ class Settings(CorpusSettings):
         require(self.neighbourhood in NEIGHBOURHOODS, f"--neighbourhood must be one of {', '.join(NEIGHBOURHOODS)}")
         furthest = max(abs(step) for offset in self.patch for step in offset)
         require(0 < furthest <= LONGEST_RADIUS, f"--offsets must reach 1 to {LONGEST_RADIUS} cells from the centre")
+        require(self.dim % self.heads == 0, f"--dim {self.dim} must be a multiple of --heads {self.heads}")
+        if not self.init_from:  # which brings a patch of its own
+            self.require_room_for_the_patch()
+
+    def require_room_for_the_patch(self) -> None:
         side = 3 if self.model == "walker" else neighbourhoods.smallest_side(self.patch, self.helical)
         require(self.width >= side, f"--width {self.width} is smaller than the patch, which needs {side} cells")
-        require(self.dim % self.heads == 0, f"--dim {self.dim} must be a multiple of --heads {self.heads}")
 
     @staticmethod
     def from_format_1(stored: dict[str, Any]) -> dict[str, Any]:

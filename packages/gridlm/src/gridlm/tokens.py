@@ -57,7 +57,7 @@ class Vocabulary(ABC):
 
     def encode_prompt(self, text: str) -> np.ndarray:
         """The tokens of a user's text, which is refused unless all of it can be spelt."""
-        text = normalise(text).encode(errors="replace").decode()
+        text = normalise(text).rstrip().encode(errors="replace").decode()
         tokens = self.encode(text)
         if self.unknown is not None and self.unknown in tokens:
             culprit = next((char for char in text if self.unknown in self.encode(char)), text)

@@ -116,6 +116,9 @@ def _corpus(first: Model, folders: list[Path | None], settings: Evaluation) -> C
             data=settings.data, column=settings.column, encoding=settings.encoding, train_chars=Settings.train_chars
         )
     known = [folder for folder in folders if folder]
+    require(
+        other or known[:1] != [weights.SHIPPED], "the shipped model's stories do not ship: name a corpus with --data"
+    )
     text = corpus.to_test(known, other) if known else corpus.load(other or first.settings)
     if len(known) < len(folders):
         text.notes.append("A model with no run folder may have been trained on this text: that cannot be checked.")

@@ -1,9 +1,9 @@
-"""Choosing the device, the precision and the fast path."""
+"""Choosing the device, the precision and the fast path. A speed-up that cannot apply costs one line, never the run."""
 
-import importlib.util
 import os
 import re
-import shutil
+import warnings
+from functools import cache
 
 import torch
 
@@ -15,22 +15,54 @@ from shared.reports import display
 
 def choose_device(name: str) -> torch.device:
     """The device of that name. Under torchrun, "auto" and "cuda" give each process a card of its own."""
-    require(re.fullmatch(r"auto|cpu|cuda(:\d+)?", name), f"--device must be auto, cpu, cuda or cuda:N, not {name}")
-    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
-        return torch.device("cpu")
+    known = re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", name)
+    require(known, f"--device must be auto, cpu, mps, cuda or cuda:N, not {name}")
+    if name == "auto":
+        name = _best_device()
+    if name == "mps":
+        require(torch.backends.mps.is_available(), "--device mps: this machine has no Apple GPU that torch can use")
+    if not name.startswith("cuda"):
+        return torch.device(name)
     index = int(name.partition(":")[2] or os.environ.get("LOCAL_RANK", "0"))
     require(index < torch.cuda.device_count(), f"--device {name}: this machine has no CUDA device {index}")
+    fault = _cuda_fault(index)
+    require(not fault, f"--device {name}: {fault}")
     torch.cuda.set_device(index)
     return torch.device("cuda", index)
 
 
+@cache
+def _best_device() -> str:
+    # Cards are counted without starting CUDA, so this also counts one whose driver is too old.
+    if cards := torch.cuda.device_count():
+        fault = _cuda_fault(min(int(os.environ.get("LOCAL_RANK", "0")), cards - 1))
+        if not fault:
+            return "cuda"
+        display.note(f"Using the CPU, because {fault}")
+    alone = int(os.environ.get("WORLD_SIZE", "1")) == 1  # processes cannot add up tensors on an Apple GPU
+    return "mps" if alone and torch.backends.mps.is_available() else "cpu"
+
+
+@cache
+def _cuda_fault(index: int) -> str | None:
+    """Why a card cannot be used, found by running a kernel on it: it or its driver may be too old for this torch."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            torch.ones(1, device=f"cuda:{index}").add(1).item()
+    except RuntimeError as error:
+        return f"this build of torch cannot use the GPU ({_first_line(error)})"
+    return None
+
+
 def choose_dtype(precision: str, device: torch.device) -> torch.dtype:
-    """Emulated bfloat16 is slower than float32, so "auto" takes it only where it is native."""
+    """Emulated bfloat16 is slower than float32, so "auto" takes it only where it is known to be native."""
     if precision != "auto":
         return getattr(torch, precision)
     if device.type == "cuda":
-        return torch.bfloat16 if torch.cuda.get_device_capability(device) >= (8, 0) else torch.float32
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+        native = torch.cuda.get_device_capability(device) >= (8, 0)
+    else:
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
 
 
 def place(network: Network, device: str, precision: str) -> None:
@@ -40,7 +72,9 @@ def place(network: Network, device: str, precision: str) -> None:
 
 
 def describe(device: torch.device) -> str:
-    return torch.cuda.get_device_name(device) if device.type == "cuda" else f"cpu, {torch.get_num_threads()} threads"
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"cpu, {torch.get_num_threads()} threads" if device.type == "cpu" else device.type
 
 
 def accelerate(network: Network) -> None:
@@ -49,14 +83,22 @@ def accelerate(network: Network) -> None:
     Blocks are compiled in place and one by one: the weights keep their names, and all the middle
     blocks share one compilation.
     """
-    if not (network.prior.is_cuda and network.dtype == torch.bfloat16 and isinstance(network, PatchNetwork)):
+    if not (network.device.type == "cuda" and network.dtype == torch.bfloat16 and isinstance(network, PatchNetwork)):
         return
-    compiler = os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
-    if not (compiler and importlib.util.find_spec("triton")):
-        display.note("Training without compilation, which needs Triton and a C compiler.")
-        return
-    from gridlm.rules import kernels
+    try:
+        from triton.runtime import driver
 
+        from gridlm.rules import kernels
+
+        driver.active.get_current_target()  # builds Triton's C helper, as the first kernel would
+    except Exception as error:  # a missing module, compiler, header or library each raises its own kind
+        needs = "Triton, a C compiler and Python's headers"
+        display.note(f"Training without compilation, which needs {needs} ({_first_line(error)[:200]}).")
+        return
     network.training_ops = kernels
     for block in network.blocks:
         block.compile(dynamic=False)
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]

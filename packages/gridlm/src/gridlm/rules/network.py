@@ -32,7 +32,7 @@ class Network(nn.Module, ABC):
     def tensor(self, array: np.ndarray) -> Tensor:
         """Send an array to the device without waiting for the work queued there."""
         host = torch.from_numpy(np.ascontiguousarray(array))
-        return host.pin_memory().to(self.device, non_blocking=True) if self.prior.is_cuda else host
+        return host.pin_memory().to(self.device, non_blocking=True) if self.prior.is_cuda else host.to(self.device)
 
     def freeze(self) -> None:
         """Give up training. A subclass casts its matrices to `dtype` now, which saves doing so for every batch."""

@@ -70,5 +70,6 @@ def centre_loss_by_fill(network: Network, batch: Batch) -> dict[str, float]:
 
 def _share_of_loss(network: Network, part: Batch, whole: Batch) -> Tensor:
     """What `part` adds to the weighted mean loss of `whole`."""
-    weights = network.tensor(part.weights / whole.weights.sum()).to(network.prior.dtype)
+    precision = np.float64 if network.dtype == torch.float64 else np.float32  # an Apple GPU has no float64
+    weights = network.tensor((part.weights / whole.weights.sum()).astype(precision))
     return network.loss(network.tensor(part.inputs), network.tensor(part.rows), network.tensor(part.targets), weights)

@@ -23,7 +23,7 @@ def require_room(settings: Settings, device: torch.device) -> None:
     activations = ACTIVATIONS_FOR_A_DIM * dtype.itemsize * settings.layers * settings.dim
     # Half the cells are scored. The loss kernel keeps their logits once in bfloat16, and the plain loss holds
     # them three or four times over in float32.
-    fused_loss = device.type == "cuda" and dtype == torch.bfloat16 and settings.compile
+    fused_loss = device.type == "cuda" and dtype == torch.bfloat16 and settings.compile and settings.model == "patch"
     logits = tokens * (1 if fused_loss else 7)
     total = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else None
     needed = BYTES_FOR_A_WEIGHT * weights + cells * (activations + logits)

@@ -38,6 +38,7 @@ def completed(settings: Settings, resumed: Path | None) -> Settings:
         config = hub.from_pretrained("AutoConfig", settings.init_from, role)
         sizes = {"layers": config.num_hidden_layers, "dim": config.hidden_size, "heads": config.num_attention_heads}
         settings = replace(settings, model="pretrained", tokenizer="pretrained", geometric=False, **sizes)
+    settings.require_room_for_the_patch()
     return replace(settings, batch=settings.batch_size, val_examples=settings.val_size)
 
 

@@ -22,6 +22,7 @@ from shared.runs.files import atomic
 
 FRAMES = 24
 """Of growing, and again of healing."""
+GLIMPSED_FRAME = 8
 STILLS = ("grown", "bombed", "healed")
 """The stages that are saved as text and as a picture."""
 FRAME_MS, STILL_MS = 140, 1500
@@ -43,8 +44,11 @@ class Frame:
         return f"{self.stage}: {self.time:.1f} events per site"
 
 
-def record(model: Model, settings: Film, out: Path) -> Iterator[tuple[str, str]]:
-    """Save the grown, bombed and healed grids, yielding each stage and its text as it comes, and then healing.gif."""
+def record(model: Model, settings: Film, out: Path, glimpse: bool = False) -> Iterator[tuple[str, str]]:
+    """Save the grown, bombed and healed grids, yielding each stage and its text as it comes, and then healing.gif.
+
+    With `glimpse`, an early row goes to standard error where there is no terminal to show the grid live.
+    """
     vocabulary, painter = model.vocabulary, pictures.Painter(model.vocabulary)
     height, width = settings.size or (model.settings.width, model.settings.width)
     automaton = Automaton(model, Grid.empty(height, width, vocabulary.blank), settings)
@@ -58,6 +62,8 @@ def record(model: Model, settings: Film, out: Path) -> Iterator[tuple[str, str]]
             for done, frame in enumerate(stage, 1):
                 film.append(frame)
                 watch(frame, done / (FRAMES + 1))
+                if glimpse and len(film) == GLIMPSED_FRAME and not display.out.is_terminal:
+                    display.note(f"{frame.caption}:{as_text(frame.cells[:1], vocabulary)}")
         text = as_text(frame.cells, vocabulary)
         for suffix, contents in ((".txt", text), (".prose.txt", as_prose(frame.cells, vocabulary))):
             with atomic(out / f"{frame.stage}{suffix}") as file:
