@@ -21,8 +21,8 @@ CHANGES = {
     "no heredity": {"heredity": 0.0},
     "β 0.1": {"beta": 0.1},
     "one company": {"companies": 1},
-    "40 actors": {"actors": 40},
-    "a quarter of the rows": {"rows": 2.75},
+    "32 actors": {"actors": 32},
+    "a quarter of the rows": {"rows": 2.5},
 }
 
 

@@ -10,6 +10,7 @@ from distributed import LocalCluster
 
 from shared import corpus
 from shared.errors import UserError
+from shared.runs.config import stored_settings
 from shared.runs.folder import Run
 from shared.runs.loop import Interrupted
 from troupe import PRESETS, Crystal, Sweep, Troupe, crystal, sweep
@@ -105,6 +106,12 @@ def test_held_out_tokens_that_training_lacks_are_refused(tmp_path):
     (tmp_path / "a.txt").write_text(" ".join(map(str, range(5000))))
     with pytest.raises(UserError, match=r"of the validation text of a\.txt is symbols that the training text never"):
         sweep(replace(SMALL, alphabet="tokens", data=str(tmp_path / "a.txt")), tmp_path / "run")
+
+
+def test_a_format_1_run_keeps_its_defaults():
+    config = Path(__file__).parents[3] / "tests/fixtures/format-1/troupe/config.json"
+    stored = stored_settings(config, "troupe-sweep", Sweep)
+    assert (stored.alphabet, stored.logistic_penalty, stored.symbols_seen) == ("letters", 30, 8_000_000)
 
 
 def test_too_large_is_refused_before_a_folder_exists(tmp_path):

@@ -70,6 +70,7 @@ class Troupe(TransformerMixin, BaseEstimator):
         ridge_penalty: float = TroupeSettings.ridge_penalty,
         logistic_penalty: float | None = TroupeSettings.logistic_penalty,
         epochs: int | None = TroupeSettings.epochs,
+        symbols_seen: int | None = TroupeSettings.symbols_seen,
         learning_rate: float = TroupeSettings.learning_rate,
         rows: float = TroupeSettings.rows,
         gigabytes: float = TroupeSettings.gigabytes,
@@ -92,6 +93,7 @@ class Troupe(TransformerMixin, BaseEstimator):
         self.ridge_penalty = ridge_penalty
         self.logistic_penalty = logistic_penalty
         self.epochs = epochs
+        self.symbols_seen = symbols_seen
         self.learning_rate = learning_rate
         self.rows = rows
         self.gigabytes = gigabytes

@@ -83,7 +83,7 @@ class LayeredActors(Company):
 
     def __init__(
         self,
-        actors: int = 80,
+        actors: int = 64,
         moods: int = MOST_MOODS,
         beta: float = 0.0,
         layers: int = 32,
@@ -149,11 +149,8 @@ def _draw_parts(settings: DynamicsSettings, rng: np.random.Generator) -> list[Pa
             number = numbers.setdefault(part, len(numbers))
             if free and not part.deaf:
                 break
-            if rng.random() < settings.heredity:
-                part = part._replace(neighbour=number)
-            else:
-                cue = _draw_cue(settings, rng)
-                part = Part(number, cue, deaf=cue != EVERY_SYMBOL and rng.random() < settings.deaf)
+            cue = part.cue if rng.random() < settings.heredity else _draw_cue(settings, rng)
+            part = Part(number, cue, deaf=cue != EVERY_SYMBOL and rng.random() < settings.deaf)
         if len(numbers) >= settings.actors:
             break
     return list(islice(cycle(numbers), settings.actors))  # parts repeat only if the layers have too few

@@ -9,6 +9,7 @@ from shared.errors import require, require_positive, require_range
 COMMAND = "troupe-sweep"
 LARGEST_SEED = 2**32 - 1
 MOST_MOODS = 2**32
+SYMBOLS_SEEN = 8_000_000
 
 ReadoutName = Literal["ridge", "logistic"]
 AlphabetName = Literal["chars", "letters", "bytes", "tokens"]
@@ -34,12 +35,12 @@ class DynamicsSettings:
     """A table favours its actor's home mood under typecast, and the mood that it is in under keep-own."""
     layers: int | None = None
     """Stand the actors in up to this many layers, each watching the one before. This allows up to 2³² moods."""
-    cued: float = 0.65
+    cued: float = 0.75
     """With this chance an actor turns to its neighbour only on one symbol, its cue."""
-    deaf: float = 0.6
+    deaf: float = 0.55
     """With this chance such an actor copies its neighbour's mood on its cue, and otherwise holds still."""
-    heredity: float = 0.65
-    """With this chance an actor has its neighbour's cue and deafness, in place of a fresh draw."""
+    heredity: float = 0.95
+    """With this chance an actor has its neighbour's cue, in place of a fresh draw."""
     alphabet: AlphabetName = "chars"
     """Under chars every character is a symbol, or every byte if there are over 255 characters. Under letters, text
     is lower-cased and any run of other characters is one space. Under tokens, spaces separate the symbols and a
@@ -69,7 +70,7 @@ class FitSettings(DynamicsSettings):
 
     TOPICS: ClassVar[dict[str, str]] = {
         "troupe": "companies",
-        "readout": "ridge_penalty logistic_penalty epochs learning_rate rows gigabytes",
+        "readout": "ridge_penalty logistic_penalty epochs symbols_seen learning_rate rows gigabytes",
     }
 
     companies: int = 1
@@ -80,7 +81,10 @@ class FitSettings(DynamicsSettings):
     """The logistic readout has this L2 penalty, which is scikit-learn's 1 / C. By default it starts at 30, and is
     raised if the validation text shows overfitting."""
     epochs: int | None = None
-    """The logistic fit makes this many passes. By default it makes enough to see 8 million symbols."""
+    """The logistic fit makes this many passes. By default it makes enough for --symbols-seen."""
+    symbols_seen: int | None = None
+    """Without --epochs, the logistic fit sees this many symbols in all. By default it sees 8 million, or 4 million
+    if there are over 31 distinct ones, since each step then costs more."""
     learning_rate: float = 1.0
     """The logistic fit's steps are multiplied by this."""
     rows: float = 4.0
@@ -92,9 +96,14 @@ class FitSettings(DynamicsSettings):
         super().__post_init__()
         require_positive(self, "ridge_penalty learning_rate rows gigabytes")
         require_range(self, "logistic_penalty", 0)
-        require_range(self, "epochs companies", 1)
+        require_range(self, "epochs symbols_seen companies", 1)
         divides = self.actors % self.companies == 0 and self.company_size > (1 if self.layers else self.neighbours)
         require(divides, "--companies must divide --actors into groups larger than --neighbours")
+
+    @staticmethod
+    def from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
+        """Format 1 saw as many symbols whatever the alphabet."""
+        return stored | {"symbols_seen": SYMBOLS_SEEN}
 
     @property
     def company_size(self) -> int:
@@ -191,7 +200,7 @@ PRESETS = {
     "keep-own": Sweep(dial="keep-own", betas=(0.3, 0.6, 0.9, 0.99)),
     "pinning": Sweep(betas=(0.3, 0.8, 0.85, 0.865, 0.88, 0.9, 0.92, 0.935, 0.95), seeds=(5,)),
     "champion": Sweep(
-        actors=160, companies=2, moods=MOST_MOODS, layers=32, betas=(0.0,), readouts=("logistic",), rows=11, gigabytes=5
+        actors=128, companies=2, moods=MOST_MOODS, layers=32, betas=(0.0,), readouts=("logistic",), rows=10, gigabytes=5
     ),
 }
 

@@ -41,6 +41,7 @@ class TroupeVectorizer(TransformerMixin, BaseEstimator):
         layers: int = 5,
         cued: float = 0.3,
         deaf: float = 0.0,
+        heredity: float = 0.65,
         alphabet: AlphabetName = "chars",
         min_count: int = 2,
         seed: int = 0,
@@ -49,6 +50,7 @@ class TroupeVectorizer(TransformerMixin, BaseEstimator):
         self.layers = layers
         self.cued = cued
         self.deaf = deaf
+        self.heredity = heredity
         self.alphabet = alphabet
         self.min_count = min_count
         self.seed = seed
@@ -64,7 +66,9 @@ class TroupeVectorizer(TransformerMixin, BaseEstimator):
         DynamicsSettings(alphabet=self.alphabet)  # which checks it
         texts = _each(X)
         self.alphabet_ = fit_alphabet(texts, self.alphabet)
-        self.actors_ = LayeredActors(self.actors, layers=self.layers, cued=self.cued, deaf=self.deaf, seed=self.seed)
+        self.actors_ = LayeredActors(
+            self.actors, layers=self.layers, cued=self.cued, deaf=self.deaf, heredity=self.heredity, seed=self.seed
+        )
         features, starts = self._hear(texts)
         distinct, counts = np.unique(features, return_counts=True)
         self.vocabulary_ = distinct[counts >= self.min_count]

@@ -16,11 +16,10 @@ from troupe.kernels.compiling import kernel
 from troupe.kernels.simd import load, store
 from troupe.kernels.streams import Stream
 from troupe.readouts.linear import BLOCK, Linear, exponentiate, log_frequencies, weighted_sum
-from troupe.settings import FitSettings
+from troupe.settings import SYMBOLS_SEEN, FitSettings
 
-SAMPLES_SEEN = 8_000_000
 MOST_EPOCHS = 100
-"""By default there are enough passes to see so many samples, up to so many passes."""
+"""However short the text, there are by default no more passes than this."""
 SAMPLES_FOR_SCALES = 1 << 15
 """How common each feature is, is judged on this many samples."""
 NEVER = -1e4
@@ -39,7 +38,8 @@ def fit(
 ) -> Linear:
     """Fit a readout for an alphabet of `symbols`. `report` is told each further share of the work that is done."""
     ids = stream.symbols.ids
-    epochs = settings.epochs or min(MOST_EPOCHS, math.ceil(SAMPLES_SEEN / len(ids)))
+    to_see = settings.symbols_seen or (SYMBOLS_SEEN if symbols <= BLOCK else SYMBOLS_SEEN // 2)
+    epochs = settings.epochs or min(MOST_EPOCHS, math.ceil(to_see / len(ids)))
     scales = _step_scales(stream, rng)
     linear = Linear.zeros(stream.dynamics.features, symbols)
     linear.bias[:] = NEVER

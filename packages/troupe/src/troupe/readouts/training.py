@@ -49,11 +49,13 @@ def fit(
         if readout == "ridge":
             return ridge.fit(stream, symbols, settings.ridge_penalty, report)
         rng = np.random.default_rng([seed, number, 1])
+        fitted: Readout
         if settings.layers:
-            return hashed.fit(stream, symbols, settings, rng, report)
-        linear = logistic.fit(stream, symbols, settings, penalty, rng, report)
-        require(np.isfinite(linear.bias).all(), "the logistic fit diverged: lower --learning-rate")
-        return linear
+            fitted = hashed.fit(stream, symbols, settings, rng, report)
+        else:
+            fitted = logistic.fit(stream, symbols, settings, penalty, rng, report)
+        require(np.isfinite(fitted.bias).all(), "the logistic fit diverged: lower --learning-rate")
+        return fitted
 
     def fit_all(names: Sequence[ReadoutName], penalty: float) -> dict[ReadoutName, Model]:
         jobs = [partial(job, name, number, penalty) for name in names for number in range(len(companies))]
