@@ -13,7 +13,7 @@ import troupe
 from shared import corpus
 from shared.runs.config import stored_settings
 
-FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
+FIXTURES = Path(__file__).parent / "fixtures"
 
 
 @pytest.fixture
@@ -29,24 +29,34 @@ def stored(tmp_path):
     return copy
 
 
-@pytest.mark.parametrize("name", ["patch", "walker"])
+@pytest.mark.parametrize("name", ["format-1/patch", "format-1/walker", "format-2/patch", "format-2/walker"])
 def test_gridlm(name, stored):
     run, settings, before = stored(name, "gridlm-train", gridlm.Settings)
     assert gridlm.train(settings, run, resume=True)["val_loss"] == pytest.approx(before["val_loss"], abs=1e-3)
     assert gridlm.train(replace(settings, steps=settings.steps + 60), run, resume=True)["val_loss"] < before["val_loss"]
 
 
-def test_troupe(stored):
-    run, settings, before = stored("troupe", "troupe-sweep", troupe.Sweep)
-    val = corpus.load(settings).val.head(settings.eval_chars).read()
+@pytest.mark.parametrize("name", ["format-1/troupe", "format-2/troupe", "format-2/layered"])
+def test_troupe(name, stored):
+    run, settings, before = stored(name, "troupe-sweep", troupe.Sweep)
+    val = corpus.load(settings, run).val.head(settings.eval_chars).read()
     assert troupe.Troupe.load(run).bits_per_character(val) == pytest.approx(before["best"]["val_bpc"], abs=1e-4)
     assert troupe.sweep(replace(settings, betas=(0.7,)), run, resume=True)["cells"][:-1] == before["cells"]
 
 
-def test_babble(stored):
-    run, settings, before = stored("babble", "babble", babbling_baby.Settings)
+@pytest.mark.parametrize("name", ["format-1/babble", "format-2/words"])
+def test_babble(name, stored):
+    run, settings, before = stored(name, "babble", babbling_baby.Settings)
     speaker = babbling_baby.load(run)
     assert speaker.score(speaker.emissions(5000))["percent_letters"] == pytest.approx(
         before["percent_letters"], abs=0.02
     )
     assert babbling_baby.train(replace(settings, steps=settings.steps + 60), run, resume=True)["loss"] < before["loss"]
+
+
+def test_babble_sentences(stored):
+    run, settings, before = stored("format-2/sentences", "babble", babbling_baby.Settings)
+    settings = replace(settings, grammar=str(FIXTURES / "format-2/small.cfg"))
+    again = babbling_baby.train(settings, run, resume=True)
+    assert again["teacher_loss"] == pytest.approx(before["teacher_loss"], abs=1e-3)
+    assert babbling_baby.train(replace(settings, steps=settings.steps + 30), run, resume=True)["loss"] < before["loss"]
