@@ -5,7 +5,6 @@ uv run packages/babbling_baby/benchmarks/controls.py
 
 from babbling_baby import Settings, Speaker
 from babbling_baby.pupil.network import Network, initial_arrays
-from babbling_baby.training.sitting import FINAL_EMISSIONS
 from babbling_baby.worlds.words.rival import ngram_words
 from babbling_baby.worlds.words.world import Words
 from shared.reports.display import Table
@@ -17,12 +16,12 @@ def main() -> None:
     settings = Settings()
     world = Words(settings)
     untrained = Speaker(Network.of(initial_arrays(settings), settings), world.manner(), scorer=world.score)
-    said = {"untrained": untrained.emissions(FINAL_EMISSIONS)}
+    said = {"untrained": untrained.emissions(settings.final_emissions)}
     for order in (3, 5, 6, 7, 9):
-        words = ngram_words(world.lexicon.words, order, FINAL_EMISSIONS)
+        words = ngram_words(world.lexicon.words, order, settings.final_emissions)
         said[f"{order}-gram"] = [word.encode() + world.end for word in words]
     rows = [(name, *map(untrained.score(emissions).get, KEYS)) for name, emissions in said.items()]
-    Table(f"{FINAL_EMISSIONS:,} emissions", ["", *KEYS], rows).show()
+    Table(f"{settings.final_emissions:,} emissions", ["", *KEYS], rows).show()
 
 
 if __name__ == "__main__":

@@ -16,7 +16,6 @@ from typing import Any
 
 from babbling_baby import PRESETS, Result, Settings, load, train
 from babbling_baby.settings import SHAPE
-from babbling_baby.training.sitting import FINAL_EMISSIONS
 from babbling_baby.worlds.sentences.world import Sentences
 from babbling_baby.worlds.words.rival import ngram_words
 from babbling_baby.worlds.words.world import Words
@@ -75,7 +74,7 @@ def of_blends(corpus: str | None) -> Callable[[Result, Settings], Figures]:
     def measure(result: Result, settings: Settings) -> Figures:
         both = Sentences(replace(settings, teachers=("grammar", "corpus"), data=corpus))
         pupil = load(result["run"])
-        scores = both.examine(pupil, FINAL_EMISSIONS, 0).scores
+        scores = both.examine(pupil, settings.final_emissions, 0).scores
         losses = {f"loss on {name}": loss for name, loss in both.final_scores(pupil, set())["teacher_loss"].items()}
         return {key: scores[key] for key in ("percent_blended", "percent_grammatical")} | losses
 
@@ -87,8 +86,8 @@ def of_held_out_words(result: Result, settings: Settings) -> Figures:
     world, pupil = Words(settings), load(result["run"])
     words = world.lexicon.words
     taught = list(compress(words, pupil.heard.holds(word.encode() for word in words)))
-    said = {"the pupil": pupil.say(FINAL_EMISSIONS)}
-    said |= {f"{order}-gram": ngram_words(taught, order, FINAL_EMISSIONS) for order in range(3, 8)}
+    said = {"the pupil": pupil.say(settings.final_emissions)}
+    said |= {f"{order}-gram": ngram_words(taught, order, settings.final_emissions) for order in range(3, 8)}
     return {f"found by {name}": len(world.held_out.intersection(sample)) for name, sample in said.items()}
 
 
@@ -101,12 +100,13 @@ def findings(corpus: str | None, pairs: str | None) -> dict[str, Finding]:
     plain = {name: getattr(PRESETS["plain"], name) for name in [*SHAPE, "learning_rate"]}
     networks = {"default": {"world": "words"}, "plain": {"world": "words", **plain}}
     words = of_members("percent_listed", "distinct_words")
+    either = of_members("percent_grammatical", "distinct_sentences", "percent_listed", "distinct_words")
     return {
         "sentences": Finding("Does the game reach from words to sentences?", 300, reward, of_sentences),
         "corpus": Finding("Does it learn a corpus's grammar?", 600, reward, of_a_corpus, True, tested),
         "teachers": Finding("Does it say what no one teacher could teach?", 180, teachers, of_blends(corpus), True),
         "anticipation": Finding("Does anticipation teach more?", 180, anticipation, of_anticipation, True, tested),
-        "peers": Finding("Do rivals end ahead of pupils alone?", 180, peers, of_sentences, shared={"population": 2}),
+        "peers": Finding("Do rivals end ahead of pupils alone?", 180, peers, either, shared={"population": 2}),
         "words": Finding("How many words does it learn?", 600, networks, words),
         "held-out": Finding("Does it find unheard words?", 600, networks, of_held_out_words, shared={"hold_out": 0.1}),
     }

@@ -13,7 +13,7 @@ def result(folder):
 
 
 def test_babble(sh, tmp_path):
-    sh("babble 5 1 TINY --population 2 --hold-out 0.1 --out r")
+    sh("babble 5 1 TINY --population 2 --hold-out 0.1 --final-emissions 500 --out r")
     promised = "level turns percent_dict percent_letters percent_shape percent_listed distinct_words mean_word_length"
     assert set(promised.split()) <= set(result(tmp_path / "r")) and "head" in np.load(tmp_path / "r/pupil.npz")
     assert all(
@@ -30,7 +30,7 @@ def test_babble(sh, tmp_path):
 def test_sentences_resume_and_are_heard_from_the_weights_file(sh, tmp_path, quick):
     (tmp_path / "a.cfg").write_text("S -> '猫' V | 'कुत्ता' V\nV -> '睡' | 'می\u200cرود'", "utf-8")
     small = {"layers": 1, "dim": 16, "prefixes": 64, "batch": 16, "speaking": 0.5, "learning_rate": (0.1,)}
-    train(Settings(world="sentences", grammar="a.cfg", steps=30, longest=32, **small), "r")
+    train(Settings(world="sentences", grammar="a.cfg", steps=30, longest=32, final_emissions=500, **small), "r")
     done = sh("babble --resume r --steps 50")
     assert {"percent_grammatical", "percent_novel", "distinct_sentences", "mean_words"} <= set(result(tmp_path / "r"))
     assert (tmp_path / "r/diary.png").exists() and "Glyph" not in done.stderr

@@ -16,7 +16,7 @@ from babbling_baby.worlds.words.world import Words
 from shared.errors import UserError
 
 SHAPE = {"layers": 1, "dim": 32, "heads": 2, "threads": 1, "prefixes": 256}
-SMALL = Settings(**SHAPE, batch=64, steps=60, window=100, learning_rate=(0.05,))
+SMALL = Settings(**SHAPE, batch=64, steps=60, final_emissions=1000, window=100, learning_rate=(0.05,))
 RUNS = [f"run{number}" for number in range(1, 9)]
 EXAMPLE = Path(__file__).parents[3] / "examples" / "babble_world.py"
 

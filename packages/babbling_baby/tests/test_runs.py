@@ -22,7 +22,17 @@ from shared.runs.config import stored_settings
 from shared.runs.folder import CHECKPOINT, read_log
 from shared.runs.snapshot import Snapshot
 
-SMALL = Settings(layers=1, dim=32, prefixes=256, threads=1, batch=64, steps=50, window=200, learning_rate=(0.05,))
+SMALL = Settings(
+    layers=1,
+    dim=32,
+    prefixes=256,
+    threads=1,
+    batch=64,
+    steps=50,
+    final_emissions=1000,
+    window=200,
+    learning_rate=(0.05,),
+)
 FORMAT_1 = Path(__file__).parents[3] / "tests" / "fixtures" / "format-1" / "babble"
 
 pytestmark = pytest.mark.usefixtures("quick")
@@ -138,7 +148,10 @@ def test_a_weights_file_stands_alone(run):
     shutil.rmtree(run)
     emissions = load(alone).emissions(50)
     assert emissions == pupil.emissions(50) and load(alone).score(emissions) == pupil.score(emissions)
-    assert train(Settings(init_from=str(alone), steps=1, batch=4), "child")["parameters"] == pupil.network.parameters
+    assert (
+        train(Settings(init_from=str(alone), steps=1, batch=4, final_emissions=10), "child")["parameters"]
+        == pupil.network.parameters
+    )
     alone.write_bytes(alone.read_bytes()[:5000])
     with pytest.raises(UserError, match="not a run folder or a pupil"):
         load(alone)

@@ -27,7 +27,9 @@ from shared.runs.loop import Interrupted
 from shared.runs.snapshot import Snapshot
 
 SHAPE = {"layers": 1, "dim": 32, "feed_forward": 32, "threads": 1, "batch": 32, "window": 32, "learning_rate": (0.04,)}
-SMALL = Settings(world="sentences", **SHAPE, steps=3, longest=32, prefixes=256, speaking=0.5, reward_weight=1)
+SMALL = Settings(
+    world="sentences", **SHAPE, steps=3, longest=32, prefixes=256, final_emissions=300, speaking=0.5, reward_weight=1
+)
 PETS = """S -> N[NUM=?n] V[NUM=?n] '.' | N[NUM=?n] V[NUM=?n] 'now' '.'
 N[NUM=sg] -> 'he' | 'she'
 N[NUM=pl] -> 'we' | 'you'
@@ -42,7 +44,6 @@ needs_link_grammar = pytest.mark.skipif(not link_grammar.library_path(), reason=
 
 @pytest.fixture
 def small_samples(monkeypatch):
-    monkeypatch.setattr("babbling_baby.training.sitting.FINAL_EMISSIONS", 300)
     monkeypatch.setattr(teachers, "UTTERANCES_TO_COUNT", 3000)
     monkeypatch.setattr(world, "HELD_OUT", 100)
     monkeypatch.setattr(world, "SECOND_OPINIONS", 50)
@@ -107,7 +108,8 @@ def test_a_missing_link_grammar_is_named_before_training(talk, monkeypatch):
 
 def test_a_users_grammar_is_learned_and_tested_on_pairs(pets):
     Path("agreement.txt").write_text("he run .\nhe runs .\nwe sits .\nwe sit .\n")
-    result = train(replace(pets, steps=80, pairs="agreement.txt"), "run")
+    assert "pairs" not in train(replace(pets, steps=80), "run")
+    result = train(replace(pets, steps=80, pairs="agreement.txt"), "run", resume=True)
     assert result["world"] == "sentences" and result["level"] >= 2 and result["percent_grammatical"] > 0.9
     assert result["percent_novel"] == 0 and 8 <= result["distinct_sentences"] <= 16
     assert result["pairs"] == {"agreement": 1} and result["baselines"]["kneser-ney"]["percent_pairs"] == 1

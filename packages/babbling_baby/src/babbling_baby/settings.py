@@ -60,6 +60,8 @@ class Settings(metaclass=_WithTheWorldsDefaults):
     """Train for this many steps, in place of SECONDS. Such a run is repeatable."""
     seed: int = 0
     """All of the run's randomness comes from this number."""
+    final_emissions: int = 10_000
+    """Score the trained pupil on this many fresh emissions."""
     device: Literal["auto", "cpu", "gpu"] = "auto"
     """Run on this device. By default it is the GPU, if MLX finds one."""
     threads: int | None = None
@@ -168,7 +170,7 @@ class Settings(metaclass=_WithTheWorldsDefaults):
     """From level 2 up, count one emission at most this often in the window."""
 
     TOPICS: ClassVar[dict[str, str]] = {
-        "the run": "seconds log_interval steps seed device threads tensorboard",
+        "the run": "seconds log_interval steps seed final_emissions device threads tensorboard",
         "what is taught": "world words entries data column encoding dictionary hold_out",
         "sentences": ONLY_IN["sentences"],
         "the pupil": "layers dim heads feed_forward positions recency prefixes init_from population challenge",
@@ -181,6 +183,7 @@ class Settings(metaclass=_WithTheWorldsDefaults):
         require_positive(self, "seconds log_interval")
         require_range(self, "steps layers dim heads feed_forward population batch minibatch window repeats", 1)
         require_range(self, "prefixes", 0, 1 << 20)
+        require_range(self, "final_emissions", 1, 10_000_000)
         require_range(self, "threads", 1, 256)
         require_range(self, "positions", 8, 4096)
         require_range(self, "seed", 0, 2**32 - 1)

@@ -92,7 +92,8 @@ def _scores(result: Mapping[str, Any], world: "World") -> Table:
                 rows.append([f"{_label(key, world)}: {part}", *((value or {}).get(part) for value in values)])
         else:
             rows.append([_label(key, world), *(_figure(key, value) for value in values)])
-    title = f"10,000 fresh emissions after {result['turns']:,} turns, at {result['turns_per_second']:,.0f} a second"
+    title = f"{result['emissions']:,} fresh emissions after {result['turns']:,} turns"
+    title += f", at {result['turns_per_second']:,.0f} a second"
     return Table(title, ["", *columns], rows)
 
 

@@ -13,7 +13,7 @@ DEVIATIONS = 4
 
 
 class MemberResult(TypedDict, total=False):
-    """One pupil at the end of a run. Its scores are on 10,000 fresh emissions, and shares are fractions of 1."""
+    """One pupil at the end of a run. Its scores are on fresh emissions, and shares are fractions of 1."""
 
     member: int
     learning_rate: float
@@ -59,6 +59,8 @@ class Result(MemberResult, total=False):
 
     run: str
     world: str
+    emissions: int
+    """How many fresh emissions each pupil was scored on."""
     turns: int
     turns_per_second: float
     seconds: float
@@ -73,6 +75,7 @@ def clearly_worse(new: Result, old: Result, world: World) -> bool:
     """Whether a pupil now predicts worse than guessing, or has lost far more good emissions than chance explains."""
     if new["loss"] > max(GUESSING_LOSS, old["loss"]):
         return True
-    now, before = world.standing(new)[0], world.standing(old)[0]
+    now = world.standing(new)[0]
+    before = world.standing(old)[0]
     kept = SHARE_KEPT_AFTER_PROMOTION if new["level"] > old["level"] else SHARE_KEPT_AT_A_LEVEL
     return now < kept * before and before - now > DEVIATIONS * math.sqrt(before)

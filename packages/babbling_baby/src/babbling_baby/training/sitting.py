@@ -16,7 +16,6 @@ from shared.runs.loop import CHECKPOINT_SECONDS, Loop, warm_then_cool
 from shared.runs.snapshot import Snapshot, damaged
 
 TRACE_EMISSIONS = 256
-FINAL_EMISSIONS = 10_000
 SAMPLE_SIZE = 24
 WARM_STEPS = 2
 EARLY_SAVE_SECONDS = 5
@@ -61,8 +60,9 @@ class Sitting:
         result = cast(Result, {"run": str(self.run.folder), "world": self.game.world.name, **best})
         result.update({"turns": self.turns, "turns_per_second": self.turns / loop.elapsed, "seconds": loop.elapsed})
         result.update({"parameters": self.game.network.parameters, "members": members})
+        result["emissions"] = self.settings.final_emissions
         result["seconds_verifying"] = self.game.seconds_judging
-        result["baselines"] = self.game.world.baselines(self.game.speaker(self.best), FINAL_EMISSIONS)
+        result["baselines"] = self.game.world.baselines(self.game.speaker(self.best), self.settings.final_emissions)
         return result
 
     def _begin(self) -> None:
@@ -117,7 +117,7 @@ class Sitting:
         self.loop.status = f"level {leader['level']}  {'  '.join(leader['sample'])[:56]}"
 
     def _final_scores(self, number: int) -> MemberResult:
-        row, exam = self._examine(number, FINAL_EMISSIONS, [0, 3])
+        row, exam = self._examine(number, self.settings.final_emissions, [0, 3])
         row["learning_rate"] = float(np.resize(self.settings.learning_rate, len(self.numbers))[number])
         said = self.game.members[number].found | exam.words
         return cast(MemberResult, row | self.game.world.final_scores(self.game.speaker(number), said))

@@ -34,13 +34,18 @@ def write_ahead(settings: Settings, most_bytes: int) -> list[Passage]:
                 pad_token_id=tokenizer.eos_token_id,
             )
             texts = tokenizer.batch_decode(tokens[:, prompt.input_ids.shape[1] :], skip_special_tokens=True)
-            whole = ["\n".join(list(utterances(text))[:-1]) for text in texts]  # the last was cut off
-            new = list(passages(whole, most_bytes))
+            new = list(passages(map(_whole_sentences, texts), most_bytes))
             require(
                 new, f"--teacher-model wrote no sentence of at most {most_bytes} bytes: try another --teacher-prompt"
             )
             written += new
     return written
+
+
+def _whole_sentences(text: str) -> str:
+    """A sentence to a line, without the numbers of a list, or the last sentence, which was cut off."""
+    *whole, _ = [*utterances(text)] or [""]
+    return "\n".join(sentence for sentence in whole if any(map(str.isalpha, sentence)))
 
 
 def _load(name: str) -> tuple[Any, Any]:
