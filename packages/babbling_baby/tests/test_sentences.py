@@ -64,7 +64,8 @@ def talk(quick):
 
 
 def test_a_world_has_its_own_defaults_in_python_and_in_the_command(monkeypatch):
-    assert Settings(world="sentences").dim == 128 and Settings(world="sentences", dim=256).dim == Settings().dim
+    assert (Settings().batch, Settings(world="sentences").batch) == (768, 1024)
+    assert Settings(world="sentences", batch=768).batch == 768
     launched = []
     monkeypatch.setattr(
         "babbling_baby.training.run.train", lambda given, *_, **__: launched.append(given) or {"run": ""}
