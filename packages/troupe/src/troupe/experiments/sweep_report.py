@@ -91,6 +91,8 @@ def _verdict(result: SweepResult, settings: Sweep) -> list[str]:
     if best := result["best"]:
         rival, scores = min(result["baselines"].items(), key=lambda item: item[1]["val_bpc"])
         outcome = "beats" if best["val_bpc"] < scores["val_bpc"] else "loses to"
+        if abs(best["val_bpc"] - scores["val_bpc"]) < 0.001:  # less than the figures show
+            outcome = "ties with"
         unit = "token" if settings.alphabet == "tokens" else "character"
         sentences.append(
             f"The best troupe, at β {best['beta']:g}, has {best['val_bpc']:.3f} bits per {unit} on validation. "
