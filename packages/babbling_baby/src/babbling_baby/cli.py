@@ -26,8 +26,7 @@ def babble() -> None:
     from babbling_baby.training.run import train
 
     memory.keep_freed_memory()
-    result = train(launch.settings, launch.out, launch.resume, show=True)
-    display.say(f"Next, listen to it: {display.command('babble-say', result['run'])}")
+    train(launch.settings, launch.out, launch.resume, show=True)
 
 
 @cli.command

@@ -8,7 +8,7 @@ from babbling_baby.settings import COMMAND
 from babbling_baby.training import figures
 from babbling_baby.training.figures import Rows, rows_of, short_label
 from shared.errors import require
-from shared.reports import report
+from shared.reports import display, report
 from shared.reports.display import Table
 from shared.runs.config import CONFIG, read_config
 from shared.runs.folder import read_log
@@ -48,7 +48,8 @@ def publish(result: Mapping[str, Any], world: "World", show: bool) -> None:
         captions["population.png"] = "The leading members."
     samples = {"The pupil says": _sample(result["sample"], world)}
     terms = TERMS | {term.label: term.meaning for key, term in world.terms.items() if key in result}
-    report.publish(folder, tables, captions, samples, verdict=_verdict(result, world), terms=terms, quiet=not show)
+    verdict = [*_verdict(result, world), f"Next, listen to it: {display.command('babble-say', folder)}"]
+    report.publish(folder, tables, captions, samples, verdict=verdict, terms=terms, quiet=not show)
 
 
 def _sample(emissions: list[str], world: "World") -> str:

@@ -52,8 +52,12 @@ def _verdict(results: Sequence[EvaluationResult]) -> list[str]:
         sentences.append(f"{run} grows text with an excess of {growth['excess']:.2f} bits per character{caveat}.")
         if loss is not None and unigram is not None and loss >= unigram - LEAST_GAIN:
             sentences.append(f"It did NOT clearly beat the unigram model: {loss:.2f} nats against {unigram:.2f}.")
+        elif loss is not None and unigram is not None:
+            sentences.append(f"Its held-out loss of {loss:.2f} nats beats the unigram model's {unigram:.2f}.")
     if results[0]["settings"].judge == KNESER_NEY:
         sentences.append(f"This judge sees only four tokens. For one that can tell sense, add --judge {OUTSIDE_JUDGE}")
+    else:
+        sentences.append("Real text has an excess of 0. Next, try --temperature and --guidance, with --split val.")
     return sentences
 
 
