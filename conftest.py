@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -26,6 +27,9 @@ def _stay_on_loopback(event, args):
 
 
 sys.addaudithook(_stay_on_loopback)
+
+# A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 TINY = {
     "gridlm-train": "--layers 1 --dim 16 --heads 2 --radius 2 --width 8 --vocabulary 280 --train-chars 20000 "

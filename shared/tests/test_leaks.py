@@ -99,6 +99,7 @@ def test_piped_text_is_kept_with_its_run(tmp_path, monkeypatch):
     piped = run_on(tmp_path / "run", settings)
     assert piped.train.read() == BOOK[: piped.train.chars]
     assert corpus.load(settings, tmp_path / "run").digest == corpus.to_test([tmp_path / "run"]).digest == piped.digest
+    assert corpus.load(settings, tmp_path / "run").facts == piped.facts
 
 
 def test_a_run_of_format_1_reads_as_it_did(tmp_path):

@@ -77,7 +77,7 @@ def load(settings: CorpusSettings, resumed: Path | str | None = None, parent: Pa
     run = Path(resumed).expanduser() if resumed else None
     if run and (run / PIPED.format("test")).exists():
         train, val, test = (_open(run / PIPED.format(split)) for split in Splits._fields)
-        return Corpus(name, train, val, test)
+        return Corpus(name, train, val, test, read_config(run / "config.json")["read"])
     if run and reader_of(run) == 1:
         return Corpus(name, *read_splits_as_format_1(settings))
 

@@ -25,7 +25,7 @@ from shared.errors import UserError, require
 from shared.runs.files import cache_folder, write_json
 
 TIMEOUT = 10
-FEWEST_HELD_OUT = 1_000_000
+HELD_OUT_FETCHED = 1_000_000
 """Of a held-out split, this many characters are fetched, or an eighteenth of the training text if that is more."""
 
 
@@ -50,7 +50,7 @@ def fetch(name: str, chars: int, options: Options) -> dict[Split, Text]:
 
     splits = {}
     for split, urls in json.loads(listing.read_bytes()).items():
-        wanted = round(chars / 0.9) if split == "train" else max(chars // 18, FEWEST_HELD_OUT)
+        wanted = round(chars / 0.9) if split == "train" else max(chars // 18, HELD_OUT_FETCHED)
         splits[split] = cached(f"{key}-{split}", wanted, partial(read, urls), options.account)
     return splits
 

@@ -110,3 +110,5 @@ def fineweb_edu(request: Request) -> dict[Split, Text]:
 
 
 CORPORA = {"text8": text8, "tinystories": tinystories, "tinystories-zh": tinystories_zh, "fineweb-edu": fineweb_edu}
+BENCHMARKS = {"text8"}
+"""These are split as everyone else splits them, repeats and all, so that scores can be compared."""

@@ -47,11 +47,15 @@ def read_splits(settings: CorpusSettings, notes: list[str]) -> Splits:
             parts[split] = found.get(split) or found["train"]
 
     notes += options.account.sentences()
-    if data == "text8" and len(parts) == 1:  # a standard benchmark is scored as others score it, repeats and all
+    on_dropping: list[str] = []
+    if data in named.BENCHMARKS and len(parts) == 1:
         result = splits.cut(parts["train"], None, None, settings.train_chars)
     else:
-        result = splits.cut_apart(parts["train"], parts.get("val"), parts.get("test"), settings.train_chars, notes)
-    dropped = " once copies are dropped" if any(note.startswith("Dropped") for note in notes) else ""
+        result = splits.cut_apart(
+            parts["train"], parts.get("val"), parts.get("test"), settings.train_chars, on_dropping
+        )
+    notes += on_dropping
+    dropped = " once copies are dropped" if on_dropping else ""
     require(
         min(part.chars for part in result) >= min(FEWEST_HELD_OUT, settings.train_chars),
         f"{data} is too short{dropped}: a corpus needs {20 * FEWEST_HELD_OUT:,} characters, "
