@@ -7,11 +7,11 @@ import urllib.request
 from functools import partial
 from pathlib import Path
 
-from measure import CHILD_PEAKS, Job, case, new_place, peer, place, text_file
+from measure import CHILD_PEAKS, Job, case, new_place, peer, place, text_file, with_gaps
 
 BIN = Path(sys.executable).parent
-COMMANDS = "gridlm-train gridlm-run gridlm-eval gridlm-play troupe-sweep troupe-crystal troupe-write".split()
-COMMANDS += "babble babble-say babble-journey".split()
+COMMANDS = "gridlm-train gridlm-run gridlm-eval gridlm-fill gridlm-play troupe-sweep troupe-crystal".split()
+COMMANDS += "troupe-write babble babble-say babble-journey".split()
 LIBRARIES = {"gridlm": "torch, tokenizers", "troupe": "numba, scipy.linalg", "babble": "numpy, mlx.core"}
 QUICK = {
     "gridlm-train": ["--steps", 1, "--val-examples", 64],
@@ -85,6 +85,13 @@ def showing(side: int) -> Job:
 def evaluating(bombs: int) -> Job:
     options = ["--bombs", bombs, "--radii", 2, "--heal", 1, "--grow", 1, "--split", "val"]
     return beside_imports("gridlm-eval", run_of("gridlm-train"), *options)
+
+
+@case("gridlm-fill", 2, 1000, "gaps")
+def filling(gaps: int) -> Job:
+    path = new_place()
+    path.write_text(with_gaps(gaps), "utf-8")
+    return beside_imports("gridlm-fill", "--file", path, out=False)
 
 
 @case("gridlm-play, until it answers", 1, 1, "page")

@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 import tokenizers
 import torch
-from measure import Job, case, copying, new_place, peer, products, text
+from measure import Job, case, copying, new_place, peer, products, text, with_gaps
 
 import gridlm
 from gridlm.rules.hardware import place
+from gridlm.rules.pretrained import Architecture, PretrainedNetwork
 from gridlm.training import examples, losses, vocabularies
 from gridlm.training.distributed import Processes
 from gridlm.training.optimiser import Optimiser
@@ -68,6 +69,33 @@ def events(side: int) -> Job:
     model.network.freeze()  # as `load` does
     world = gridlm.Automaton(model, gridlm.Grid.empty(side, side, VOCABULARY.blank))
     return at_matrix_rate(world.step, model, side * side, 1)
+
+
+@case("gridlm: an event per site, pretrained", 16, 52, "cells a side")
+def pretrained_events(side: int) -> Job:
+    """The rule has DistilRoBERTa's blocks with random weights, so nothing is downloaded."""
+    import transformers
+
+    settings = replace(DEFAULT, layers=6, dim=768, heads=12)
+    masked_lm = transformers.RobertaForMaskedLM(
+        transformers.RobertaConfig(num_hidden_layers=6, vocab_size=len(VOCABULARY))
+    )
+    network = PretrainedNetwork(settings, VOCABULARY.blank, masked_lm, Architecture(config={}, start=0, end=2, mask=4))
+    place(network, "cpu", "auto")
+    network.freeze()
+    model = gridlm.Model.of(network, VOCABULARY)
+    world = gridlm.Automaton(model, gridlm.Grid.empty(side, side, VOCABULARY.blank))
+    return at_matrix_rate(world.step, model, side * side, 1)
+
+
+@case("gridlm: fill", 10, 300, "gaps")
+def filling(gaps: int) -> Job:
+    """The limit is that of the patches that the search asks about."""
+    model, gappy, asked = gridlm.load(device="cpu"), with_gaps(gaps), []
+    logits = model.rule.logits
+    model.rule.logits = lambda patches: asked.append(len(patches)) or logits(patches)
+    gridlm.fill(model, gappy)
+    return at_matrix_rate(lambda: gridlm.fill(model, gappy), model, sum(asked), 1)
 
 
 @case("gridlm: 64 steps of each walker", 4, 40, "walkers")

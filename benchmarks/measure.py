@@ -105,3 +105,10 @@ def text_file(chars: int) -> Path:
     if not (path := place(f"{chars}.txt")).exists():
         path.write_text("\n".join(documents(chars)), "utf-8")
     return path
+
+
+def with_gaps(gaps: int) -> str:
+    """The benchmark's text with every twentieth word hidden, for gridlm to fill."""
+    words = " ".join(documents(200 * gaps)).split()[: 20 * gaps]
+    words[10::20] = ["___"] * gaps
+    return " ".join(words)

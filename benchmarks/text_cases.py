@@ -11,6 +11,7 @@ import lzma
 import os
 import re
 import shutil
+import tarfile
 import zipfile
 from collections import Counter
 from functools import partial
@@ -18,6 +19,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.feather as feather
 import pyarrow.parquet as pq
 import tokenizers
 from measure import Job, case, documents, new_place, peer, place, text, text_file
@@ -53,6 +55,21 @@ def saved(suffix: str, chars: int) -> Path:
             csv.writer(file).writerows([("id", "text"), *enumerate(rows)])
     elif suffix == ".jsonl":
         path.write_text("".join(json.dumps({"text": row}) + "\n" for row in rows))
+    elif suffix == ".json":
+        chats = [{"messages": [{"role": "user", "content": row}]} for row in rows]
+        path.write_text(json.dumps({"data": chats}))
+    elif suffix == ".arrow":
+        feather.write_feather(pa.table({"text": list(rows)}), path, "uncompressed")
+    elif suffix == ".zst":
+        with pa.output_stream(path) as file:
+            file.write(text_file(chars).read_bytes())
+    elif suffix == ".tar.gz":
+        with tarfile.open(path, "w:gz", compresslevel=1) as archive:
+            archive.add(text_file(chars), "a.txt")
+    elif suffix == ".d":
+        path.mkdir()
+        for number, row in enumerate(rows):
+            (path / f"{number}.md").write_text(row, "utf-8")
     return text_file(chars) if suffix == ".txt" else path
 
 
@@ -65,7 +82,13 @@ LIBRARIES = {
     ".jsonl": ("json", lambda path: [json.loads(line)["text"] for line in path.open()]),
     ".csv": ("csv", lambda path: [row[1] for row in csv.reader(path.open(encoding="utf-8"))]),
     ".parquet": ("pyarrow", lambda path: pq.read_table(path)["text"].to_pylist()),
+    ".json": ("json", lambda path: json.loads(path.read_bytes())),
+    ".arrow": ("pyarrow", lambda path: feather.read_table(path)["text"].to_pylist()),
+    ".zst": ("pyarrow", lambda path: pa.input_stream(path).read().decode()),
+    ".tar.gz": ("tarfile", lambda path: tarfile.open(path).extractfile("a.txt").read().decode()),  # noqa: SIM115
+    ".d": ("read_text", lambda path: [file.read_text("utf-8") for file in sorted(path.iterdir())]),
 }
+NAMES = {".json": ".json of chats", ".d": "a folder of short files"}
 
 
 def reading(suffix: str, chars: int) -> Job:
@@ -76,7 +99,7 @@ def reading(suffix: str, chars: int) -> Job:
 
 
 for suffix in LIBRARIES:
-    case(f"read {suffix}", *SIZES)(partial(reading, suffix))
+    case(f"read {NAMES.get(suffix, suffix)}", *SIZES)(partial(reading, suffix))
 
 
 @case("fit a BPE", *SIZES)
