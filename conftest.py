@@ -58,3 +58,34 @@ def sh(line, tmp_path):
         return done
 
     return run
+
+
+@pytest.fixture
+def masked_lm(tmp_path):
+    """Make a tiny Hugging Face masked language model of some kind, in the folder `lm`."""
+    import tokenizers
+    import torch
+    import transformers
+
+    from shared import corpus
+
+    def make(kind):
+        special = {"cls": "<s>", "pad": "<pad>", "sep": "</s>", "unk": "<unk>", "mask": "<mask>"}
+        tokenizer = tokenizers.ByteLevelBPETokenizer()
+        if kind == "bert":
+            tokenizer = tokenizers.BertWordPieceTokenizer(unk_token="<unk>", lowercase=False)
+        text = corpus.read("sample").head(20_000).documents()
+        tokenizer.train_from_iterator(text, 400, special_tokens=list(special.values()), show_progress=False)
+        tokenizer.post_processor = tokenizers.processors.BertProcessing(("</s>", 2), ("<s>", 0))
+        named = {f"{role}_token": token for role, token in special.items()}
+        wrapped = transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer._tokenizer, **named)
+        wrapped.save_pretrained(tmp_path / "lm")
+
+        sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+        ids = {"pad_token_id": 1, "bos_token_id": 0, "eos_token_id": 2, "cls_token_id": 0, "sep_token_id": 2}
+        config = transformers.AutoConfig.for_model(kind, vocab_size=410, initializer_range=0.3, **sizes, **ids)
+        torch.manual_seed(0)
+        transformers.AutoModelForMaskedLM.from_config(config).save_pretrained(tmp_path / "lm")
+        return tmp_path / "lm"
+
+    return make

@@ -1,4 +1,4 @@
-"""Real processes killed at random moments lose nothing. `make kills` does it twenty times for each."""
+"""Real processes killed at random moments lose nothing. `make kills` does it twenty times, to more kinds of run."""
 
 import os
 import random
@@ -13,20 +13,27 @@ from shared.runs.folder import CHECKPOINT, read_log
 from shared.runs.snapshot import Snapshot
 
 KILLS = int(os.environ.get("KILLS", "2"))
-BUDGETS = {
-    "gridlm-train": f"--steps {200 * KILLS}",
-    "troupe-sweep": f"--seeds {4 * KILLS}",
-    "babble": f"--steps {120 * KILLS}",
+RUNS = {
+    "patch": f"gridlm-train TINY --steps {200 * KILLS}",
+    "troupe": f"troupe-sweep TINY --seeds {4 * KILLS}",
+    "words": f"babble TINY --steps {120 * KILLS}",
 }
+if "KILLS" in os.environ:  # these take longer to start, and go through the same loop and files
+    RUNS["pretrained"] = f"gridlm-train TINY --init-from lm --steps {60 * KILLS}"
+    RUNS["layered"] = f"troupe-sweep --preset champion --actors 32 --train-chars 20000 --adapt --seeds {3 * KILLS}"
+    RUNS["sentences"] = f"babble TINY --world sentences --final-emissions 200 --steps {25 * KILLS}"
 
 
 def untimed(path):
     return [{key: value for key, value in row.items() if key != "elapsed_s"} for row in read_log(path)]
 
 
-@pytest.mark.parametrize("name", BUDGETS)
-def test_killed_runs_end_as_the_uninterrupted_one(name, line, sh, tmp_path):
-    start, rng, run = f"{name} TINY {BUDGETS[name]} --out", random.Random(0), tmp_path / "killed"
+@pytest.mark.parametrize("kind", RUNS)
+def test_killed_runs_end_as_the_uninterrupted_one(kind, line, sh, tmp_path, request):
+    if kind == "pretrained":
+        request.getfixturevalue("masked_lm")("roberta")
+    name, start = RUNS[kind].split()[0], f"{RUNS[kind]} --out"
+    rng, run = random.Random(0), tmp_path / "killed"
     sh(f"{start} whole")
 
     def steps_saved():

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import tokenizers
 import torch
 import transformers
 
@@ -13,33 +12,16 @@ import gridlm
 from gridlm.filling import is_word
 from gridlm.rules.pretrained import PretrainedNetwork
 from gridlm.training.trainer import fit
-from shared import corpus
 from shared.errors import UserError
 from shared.runs.folder import CHECKPOINT
 from shared.runs.snapshot import Snapshot
 
-SPECIAL = {"cls": "<s>", "pad": "<pad>", "sep": "</s>", "unk": "<unk>", "mask": "<mask>"}
+SPECIAL_TOKENS = 5
 
 
 @pytest.fixture(params=["roberta", "bert", "modernbert"])
-def folder(request, tmp_path):
-    tokenizer = tokenizers.ByteLevelBPETokenizer()
-    if request.param == "bert":
-        tokenizer = tokenizers.BertWordPieceTokenizer(unk_token="<unk>", lowercase=False)
-    text = corpus.read("sample").head(20_000).documents()
-    tokenizer.train_from_iterator(text, 400, special_tokens=list(SPECIAL.values()), show_progress=False)
-    tokenizer.post_processor = tokenizers.processors.BertProcessing(("</s>", 2), ("<s>", 0))
-    named = {f"{role}_token": token for role, token in SPECIAL.items()}
-    transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer._tokenizer, **named).save_pretrained(
-        tmp_path / "lm"
-    )
-
-    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
-    ids = {"pad_token_id": 1, "bos_token_id": 0, "eos_token_id": 2, "cls_token_id": 0, "sep_token_id": 2}
-    config = transformers.AutoConfig.for_model(request.param, vocab_size=410, initializer_range=0.3, **sizes, **ids)
-    torch.manual_seed(0)
-    transformers.AutoModelForMaskedLM.from_config(config).save_pretrained(tmp_path / "lm")
-    return tmp_path / "lm"
+def folder(request, masked_lm):
+    return masked_lm(request.param)
 
 
 def test_an_untuned_rule_is_the_model_itself(folder, small):
@@ -66,7 +48,7 @@ def test_a_tuned_rule_is_a_run_like_any_other(folder, small, tmp_path, monkeypat
     model = gridlm.load(tmp_path / "whole/best.safetensors", precision="bfloat16")
     world = gridlm.Automaton(model, sampler=gridlm.Sampler(temperature=5))
     world.step(10)
-    assert len(SPECIAL) <= world.grid.cells.min() and world.grid.cells.max() < model.vocabulary.blank
+    assert world.grid.cells.min() >= SPECIAL_TOKENS and world.grid.cells.max() < model.vocabulary.blank
     assert is_word(gridlm.fill(model, 'He said, "___ dog."')[10:-6])
     result = gridlm.evaluate(whole["run"], gridlm.Evaluation(bombs=2, radii=(1,), grids=1, grow=1))
     assert result["healing"][0]["left_blank"] == 0
