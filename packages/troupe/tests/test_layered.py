@@ -1,5 +1,7 @@
 """The layered troupe, its hashed readout, and the readout that goes on learning."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -12,8 +14,7 @@ from shared.runs.snapshot import Snapshot
 from troupe import LayeredActors, Troupe
 from troupe.experiments import derrida
 from troupe.experiments.crystal import states
-from troupe.kernels import index
-from troupe.kernels.packing import pack, unpack
+from troupe.kernels import index, packing
 from troupe.kernels.streams import Rows
 from troupe.layered import EVERY_SYMBOL, NOBODY
 from troupe.readouts import gated
@@ -90,7 +91,8 @@ def test_the_index_is_a_dictionary(keys, room):
 @given(st.lists(st.integers(-(2**15), 2**15 - 1)), st.sampled_from([np.int16, np.uint16, np.uint32]))
 def test_packing_loses_nothing(numbers, dtype):
     array = np.array(numbers, int).astype(dtype)
-    assert unpack(pack(array), dtype).tolist() == array.tolist()
+    with mock.patch.object(packing, "PIECE", 3):
+        assert packing.unpack(packing.pack(array), dtype).tolist() == array.tolist()
 
 
 @pytest.mark.parametrize("symbols", [5, 40])

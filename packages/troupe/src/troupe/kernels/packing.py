@@ -5,16 +5,23 @@ from typing import Any
 
 import numpy as np
 
+PIECE = 1 << 18
+"""So many integers are packed at a time, so that packing never copies a large array whole."""
+
 
 def pack(array: np.ndarray) -> np.ndarray:
     """Return an array of integers as compressed bytes: all their lowest bytes first, and so on up."""
     array = array.ravel()
-    if array.dtype.kind == "i":  # 0, -1, 1, -2 become 0, 1, 2, 3, so that small numbers have zero high bytes
-        array = (array << 1) ^ (array >> (8 * array.itemsize - 1))
     compressor = zlib.compressobj(1, strategy=zlib.Z_RLE)
-    planes = np.ascontiguousarray(array).view(np.uint8).reshape(-1, array.itemsize).T
-    pieces = [compressor.compress(plane.tobytes()) for plane in planes]
-    return np.frombuffer(b"".join([*pieces, compressor.flush()]), np.uint8)
+    packed = bytearray()
+    for byte in range(array.itemsize):
+        for start in range(0, len(array), PIECE):
+            piece = array[start : start + PIECE]
+            if array.dtype.kind == "i":  # 0, -1, 1, -2 become 0, 1, 2, 3, so that small numbers have zero high bytes
+                piece = (piece << 1) ^ (piece >> (8 * array.itemsize - 1))
+            packed += compressor.compress(piece.view(np.uint8)[byte :: array.itemsize].tobytes())
+    packed += compressor.flush()
+    return np.frombuffer(packed, np.uint8)
 
 
 def unpack(packed: np.ndarray, dtype: Any) -> np.ndarray:
@@ -26,5 +33,7 @@ def unpack(packed: np.ndarray, dtype: Any) -> np.ndarray:
         raise ValueError(str(error)) from None
     array = np.stack(list(planes), axis=1).view(f"u{size}").ravel()
     if np.dtype(dtype).kind == "i":
-        array = (array >> 1) ^ -(array & 1)
+        for start in range(0, len(array), PIECE):
+            piece = array[start : start + PIECE]
+            piece[:] = (piece >> 1) ^ -(piece & 1)
     return array.view(dtype)
