@@ -10,9 +10,9 @@ import time
 import numpy as np
 import tyro
 from scipy import optimize
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
@@ -22,8 +22,11 @@ from troupe.experiments.cells import EchoCell, Splits
 from troupe.experiments.echo import LINKS
 from troupe.readouts.linear import log_softmax
 
+ROUNDS = 3
+"""The vectorizers take this many turns each, and the median counts."""
 
-def vectorizer(sources: tuple[str, ...], count: int = 1000, length: int = 60, seed: int = 0) -> None:
+
+def vectorizer(sources: tuple[str, ...], count: int = 1000, length: int = 60, seed: int = 5) -> None:
     """Tell which source each of `count` snippets a source came from, by five-fold cross-validation.
 
     All but letters is removed first, since punctuation and capitals would give the source away.
@@ -34,20 +37,29 @@ def vectorizer(sources: tuple[str, ...], count: int = 1000, length: int = 60, se
         places = np.sort(rng.choice(len(text) // length, count, replace=False))
         texts += [text[at : at + length] for at in places * length]
     snippets, labels = np.array(texts, object), np.repeat(np.arange(len(sources)), count)
-    rivals = {"TroupeVectorizer": TroupeVectorizer()}
-    for analyzer, longest in (("char", 3), ("char", 4), ("char", 5), ("char_wb", 5)):
-        rival = TfidfVectorizer(analyzer=analyzer, ngram_range=(1, longest), sublinear_tf=True, min_df=2)
-        rivals[f"TF-IDF, {analyzer} 1 to {longest}"] = rival
+    rivals = {f"TroupeVectorizer, seed {draw}": TroupeVectorizer(seed=draw) for draw in range(3)}
+    for longest in (3, 4, 5):
+        rival = TfidfVectorizer(analyzer="char", ngram_range=(1, longest), sublinear_tf=True, min_df=2)
+        rivals[f"TF-IDF of 1 to {longest} characters"] = rival
     TroupeVectorizer().fit(texts[:10])  # compiles
-    for name, features in rivals.items():
-        start = time.perf_counter()
-        clone(features).fit_transform(snippets)
-        alone, accuracies, start = time.perf_counter() - start, [], time.perf_counter()
-        for train, test in StratifiedKFold(5).split(snippets, labels):  # unshuffled: folds are different passages
-            pipeline = make_pipeline(clone(features), LinearSVC()).fit(snippets[train], labels[train])
-            accuracies.append(pipeline.score(snippets[test], labels[test]))
-        whole = time.perf_counter() - start
-        print(f"{name}: accuracy {np.mean(accuracies):.4f}; features {alone:.3f} s; all five folds {whole:.2f} s")
+
+    rounds = {name: [] for name in rivals}
+    for _ in range(ROUNDS):
+        for name, features in rivals.items():
+            rounds[name].append(_classify(features, snippets, labels))
+    for name, measured in rounds.items():
+        accuracy, alone, whole = np.median(measured, axis=0)
+        print(f"{name}: accuracy {accuracy:.1%}; features {alone:.3f} s; all five folds {whole:.2f} s")
+
+
+def _classify(features: BaseEstimator, snippets: np.ndarray, labels: np.ndarray) -> tuple[float, float, float]:
+    """Return the accuracy, and the seconds of CPU for the features alone and for the whole cross-validation."""
+    start = time.process_time()
+    clone(features).fit_transform(snippets)
+    made = time.process_time()
+    # The folds are not shuffled, so each is from other passages than the rest.
+    accuracy = cross_val_score(make_pipeline(features, LinearSVC()), snippets, labels, cv=5).mean()
+    return accuracy, made - start, time.process_time() - made
 
 
 def echo(data: str = "sample", units: int = 1000, chars: int = 200_000) -> None:

@@ -35,7 +35,8 @@ def test_it_tells_text_from_text_spelled_backwards():
 
 @pytest.mark.parametrize("texts", [["a", "b", "a"], [b"ab", b"", b"c"], [[1, 2], [3], [2, 1]]])
 def test_there_is_one_row_for_each_text(texts):
-    assert clone(TroupeVectorizer(min_count=1)).fit_transform(texts).shape[0] == 3
+    vectorizer = clone(TroupeVectorizer(min_count=1))
+    assert vectorizer.fit_transform(texts).shape == (3, len(vectorizer.get_feature_names_out()))
 
 
 @pytest.mark.parametrize("wrong", ["one text", []])

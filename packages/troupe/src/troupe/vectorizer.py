@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import normalize
 from sklearn.utils import Tags
@@ -19,7 +19,7 @@ from troupe.layered import LayeredActors
 from troupe.settings import AlphabetName, DynamicsSettings
 
 
-class TroupeVectorizer(TransformerMixin, BaseEstimator):
+class TroupeVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Give each text of a list one sparse row, with a column for each mood that came `min_count` times in `fit`.
 
     A column counts an actor's mood after every symbol, the last included, and is weighted as TF-IDF with logarithmic
@@ -31,13 +31,13 @@ class TroupeVectorizer(TransformerMixin, BaseEstimator):
     alphabet_: Alphabet
     actors_: LayeredActors
     vocabulary_: np.ndarray
-    """The feature of each column."""
+    """The feature of each column. The commonest come first, so that a classifier finds their weights in the cache."""
     idf_: np.ndarray
 
     def __init__(
         self,
         *,
-        actors: int = 8,
+        actors: int = 6,
         layers: int = 5,
         cued: float = 0.3,
         deaf: float = 0.0,
@@ -58,6 +58,11 @@ class TroupeVectorizer(TransformerMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         return tags_for_texts(super().__sklearn_tags__())
 
+    @property
+    def _n_features_out(self) -> int:
+        """From this, scikit-learn names the columns."""
+        return len(self.vocabulary_)
+
     def fit(self, X: Sequence[Text], y: object = None) -> Self:
         self.fit_transform(X)
         return self
@@ -71,7 +76,8 @@ class TroupeVectorizer(TransformerMixin, BaseEstimator):
         )
         features, starts = self._hear(texts)
         distinct, counts = np.unique(features, return_counts=True)
-        self.vocabulary_ = distinct[counts >= self.min_count]
+        kept = counts >= self.min_count
+        self.vocabulary_ = distinct[kept][np.argsort(-counts[kept], kind="stable")]
         require(len(self.vocabulary_), f"no mood comes {self.min_count} times: give more text, or lower min_count")
         counted = count_matrix(features, starts, self.vocabulary_)
         self.idf_ = TfidfTransformer().fit(counted).idf_
@@ -84,7 +90,10 @@ class TroupeVectorizer(TransformerMixin, BaseEstimator):
         return self._weighted(count_matrix(*self._hear(_each(X)), self.vocabulary_))
 
     def _weighted(self, counts: sparse.csr_array) -> sparse.csr_array:
-        counts.data = (1 + np.log(counts.data)) * self.idf_.astype(np.float32)[counts.indices]
+        """Turn counts into (1 + log count) × idf, in rows of length 1. It is done in place, which is faster."""
+        np.log(counts.data, out=counts.data)
+        counts.data += 1
+        counts.data *= self.idf_.take(counts.indices)
         return normalize(counts, copy=False)
 
     def _hear(self, texts: Sequence[Text]) -> tuple[np.ndarray, np.ndarray]:

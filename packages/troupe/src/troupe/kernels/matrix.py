@@ -12,29 +12,34 @@ from troupe.kernels.streams import Stream
 
 
 def feature_matrix(streams: Sequence[Stream]) -> sparse.csr_array:
-    """Return the features [symbols, those of every stream] just before each symbol.
-
-    The texts are heard twice, to count the entries and then to place them, which saves holding them twice.
-    """
+    """Return the features [symbols, those of every stream] just before each symbol."""
     lengths = np.zeros(len(streams[0].symbols), np.int64)
+    heard = []  # a row's place in the matrix is known only once all the rows before it have been heard
+    samples = entries = width = 0
     for stream in streams:
-        for rows, places in stream.chunks():
-            lengths[places] += np.diff(rows.starts)
-    ends = np.append(0, lengths.cumsum())
-    width = sum(stream.dynamics.features for stream in streams)
-    index = sparse.get_index_dtype(maxval=max(ends[-1], width))
-    require_memory(ends[-1] * (4 + index().itemsize), "transform a shorter text")
+        for (starts, features, _), places in stream.chunks():
+            assert features is not None
+            lengths[places] += np.diff(starts)
+            entries += len(features)
+            samples += len(places)
+            _require_room(entries * len(streams) * len(lengths) // samples)  # if the rest is like this
+            heard.append((starts, features.copy(), width, stream.dynamics.features, places))
+        width += stream.dynamics.features
 
-    columns = np.empty(ends[-1], index)
+    index = sparse.get_index_dtype(maxval=max(entries, width))
+    ends = np.append(0, lengths.cumsum())
+    columns = np.empty(entries, index)
     cursors = ends[:-1].copy()
-    first_column = 0
-    for stream in streams:
-        for rows, places in stream.chunks():
-            _copy_rows(rows.starts, rows.features, first_column, stream.dynamics.features, cursors[places], columns)
-            cursors[places] += np.diff(rows.starts)
-        first_column += stream.dynamics.features
-    ones = np.ones(len(columns), np.float32)
-    return sparse.csr_array((ones, columns, ends.astype(index)), (len(lengths), width))
+    for starts, features, first_column, own_width, places in heard:
+        _copy_rows(starts, features, first_column, own_width, cursors[places], columns)
+        cursors[places] += np.diff(starts)
+    del heard
+    return sparse.csr_array((np.ones(entries, np.float32), columns, ends.astype(index)), (len(lengths), width))
+
+
+def _require_room(entries: int) -> None:
+    index = np.dtype(sparse.get_index_dtype(maxval=entries))
+    require_memory(entries * (4 + index.itemsize), "transform a shorter text")
 
 
 @kernel
@@ -61,7 +66,7 @@ def count_matrix(keys: np.ndarray, starts: np.ndarray, vocabulary: np.ndarray) -
 
 @kernel
 def _count(index: np.ndarray, keys: np.ndarray, starts: np.ndarray, width: int) -> tuple[np.ndarray, ...]:
-    counts, columns = np.empty(len(keys), np.float32), np.empty(len(keys) + 1, np.int32)
+    counts, columns = np.empty(len(keys), np.float64), np.empty(len(keys) + 1, np.int32)
     ends = np.zeros(len(starts), np.int64)
     in_text = np.zeros(width + 1, np.int32)  # by row of the index, so item 0 counts the unknown keys
     end = 0
