@@ -114,6 +114,23 @@ def test_it_works_in_scikit_learns_tools():
     assert search.best_params_ == {"troupe__beta": 0.9}
 
 
+def test_a_subclass_rewires_the_actors_and_its_file_opens_without_it(tmp_path):
+    class Ring(Troupe):
+        size = 50
+
+        def rewire(self, actors):
+            actors.wiring = (np.arange(50)[:, None] + [1, 2, 3]) % self.size
+
+    ring = Ring(actors=50, epochs=1).fit(TRAIN)
+    ring.save(tmp_path / "t")
+    assert (
+        Troupe.load(tmp_path / "t").score(VAL) == ring.score(VAL) != Troupe(actors=50, epochs=1).fit(TRAIN).score(VAL)
+    )
+    ring.size = 51
+    with pytest.raises(UserError, match="watches one that does not exist"):
+        ring.fit(TRAIN)
+
+
 def test_the_worked_example():
     example = runpy.run_path(Path(__file__).parents[3] / "examples" / "troupe_integers.py")
     assert example["recall"][0] > 0.95 and example["recall"][1] > 0.8 and example["recall"][12] < 0.4

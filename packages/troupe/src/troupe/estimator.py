@@ -1,6 +1,7 @@
 """A troupe as a scikit-learn estimator: fit it to a text, score another, write a third."""
 
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self
@@ -14,6 +15,7 @@ from sklearn.utils import Tags
 from shared.errors import UserError, require
 from troupe import writing
 from troupe.alphabet import Alphabet, Text, as_texts, fit_alphabet
+from troupe.dynamics import Company
 from troupe.fitted import Fitted
 from troupe.kernels.matrix import feature_matrix
 from troupe.kernels.streams import Symbols
@@ -139,10 +141,28 @@ class Troupe(TransformerMixin, BaseEstimator):
         elif training.needs_validation(settings, settings.readout):
             train, val = _split(train, len(train) - len(train) // HELD_OUT)
         training.require_room(settings, len(alphabet), [settings.readout], len(train))
-        companies = draw(settings, settings.beta, settings.seed, settings.companies)
+        companies = self._draw(settings)
         models = training.fit(companies, [settings.readout], train, val, len(alphabet), settings, settings.seed)
         self.fitted_ = Fitted(settings, alphabet, models[settings.readout])
         return self
+
+    def rewire(self, actors: Company) -> None:
+        """Change each company after `fit` has drawn it. This changes nothing: a subclass overrides it to try an idea.
+
+        It may write into `actors.wiring` [actors, neighbours] and, with layers, `actors.cues` and `actors.deaf`
+        [actors]. They are saved with the troupe, so its file opens without the subclass.
+        """
+
+    def _draw(self, settings: TroupeSettings) -> list[Company]:
+        companies = draw(settings, settings.beta, settings.seed, settings.companies)
+        for company in companies:
+            changed = deepcopy(company)
+            self.rewire(changed)
+            try:
+                company.restore(changed.arrays())  # which checks them
+            except ValueError as error:
+                raise UserError(f"the actors cannot run as rewire left them: {error}") from None
+        return companies
 
     def partial_fit(self, X: Texts, y: object = None) -> Self:
         """Go on learning from `X`, in its order. The first call is `fit`, and fixes the alphabet. `y` is ignored."""
