@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -71,6 +73,24 @@ def test_chunk_size_changes_nothing(monkeypatch):
     whole = states(actors, TEXT, 40, 5, places)
     monkeypatch.setattr(streams, "CHUNK_SAMPLES", 3 * LANES)
     np.testing.assert_equal(states(actors, TEXT, 40, 5, places), whole)
+
+
+@given(st.sampled_from([0.3, 0.85, 0.95]), st.lists(st.integers(0, 700), min_size=1, max_size=4), st.integers(0, 60))
+def test_a_short_text_heard_in_pieces_has_the_same_states(beta, lengths, washout):
+    """Pieces are tried even in chaos, where every guess is wrong."""
+    actors, bounds = Actors(30, beta=beta), np.cumsum([0, *lengths])
+    stream = Stream(actors, Symbols(TEXT[: bounds[-1]], bounds, bounds[-1]), 300, washout)
+    actors.forgets_within = lambda _: False
+    unbroken = feature_matrix([stream]).toarray()
+    actors.forgets_within = lambda _: True
+    assert (feature_matrix([stream]).toarray() == unbroken).all()
+
+
+def test_an_ordered_troupe_hears_a_short_text_in_few_steps():
+    actors = Actors()
+    with mock.patch.object(actors, "hear", wraps=actors.hear) as hear:
+        list(Stream(actors, Symbols.of(TEXT[:1000]), 512, 48).chunks())
+    assert sum(len(call.args[1]) for call in hear.call_args_list) < (48 + 512) / 5
 
 
 def test_tables_are_uniform_and_independent():

@@ -74,6 +74,7 @@ def _write(
     from troupe.alphabet import Integers
     from troupe.fitted import Fitted
 
+    require(score or not adapt, "--adapt needs --score: a troupe does not learn from what it writes")
     fitted = Fitted.load(run)
     require(not isinstance(fitted.alphabet, Integers), f"{run} was fitted to bytes or integers: use it from Python")
     if score:

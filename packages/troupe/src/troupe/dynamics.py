@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from shared.errors import require
-from troupe.kernels.compiling import kernel
+from troupe.kernels.compiling import inner, kernel
 from troupe.kernels.simd import convert, load, lowest_bit, nonzero_bits, store, where_below, zeros
 from troupe.kernels.streams import LANES, Rows, keep_in_front
 from troupe.settings import DynamicsSettings
@@ -35,7 +35,7 @@ FOLD = 0x9E3779B1
 MIX = (0x85EBCA6B, 0xC2B2AE35, 0x27D4EB2F)
 
 
-@kernel
+@inner
 def _step(now: np.ndarray, after: np.ndarray, heard: np.ndarray, rules: tuple) -> None:
     """Write into `after` the moods [actors, LANES] that follow `now`, on hearing one symbol in each lane.
 
@@ -53,13 +53,13 @@ def _step(now: np.ndarray, after: np.ndarray, heard: np.ndarray, rules: tuple) -
         store(after, actor * LANES, convert(entry, np.uint8))
 
 
-@kernel
+@inner
 def moods_of(state: np.ndarray, actor: int) -> Any:
     """Return one actor's mood in every lane."""
     return convert(load(state, actor * LANES, LANES), np.uint32)
 
 
-@kernel
+@inner
 def random_bits(inputs: Any, key: int) -> Any:
     """Return 32 bits that are fixed by the inputs and the key, and look random."""
     bits = inputs * MIX[0]
@@ -68,7 +68,7 @@ def random_bits(inputs: Any, key: int) -> Any:
     return bits ^ (bits >> 16)
 
 
-@kernel
+@inner
 def _favoured(dial: int, own: Any) -> Any:
     """Return the mood that a table favours."""
     if dial == KEEP_OWN:
@@ -76,7 +76,7 @@ def _favoured(dial: int, own: Any) -> Any:
     return own * 0  # home
 
 
-@kernel
+@inner
 def _entry(dice: Any, favoured: Any, threshold: int, moods: int) -> Any:
     """Turn random bits into a mood: the favoured one with chance threshold / 2³¹, and else any other."""
     other = ((dice & 0xFFFF) * (moods - 1)) >> 16
@@ -85,16 +85,17 @@ def _entry(dice: Any, favoured: Any, threshold: int, moods: int) -> Any:
 
 
 @kernel
-def _hear(state: np.ndarray, symbols: np.ndarray, wanted: np.ndarray, rules: tuple, features: np.ndarray) -> np.ndarray:
-    """Step through the symbols, listing each wanted lane's features. Return where each list starts."""
+def _hear(
+    state: np.ndarray, symbols: np.ndarray, wanted: np.ndarray, rules: tuple, starts: np.ndarray, features: np.ndarray
+) -> None:
+    """Step through the symbols, listing each wanted lane's `features` and where each list `starts`."""
     now, after = state[0], state[1]
-    starts = np.zeros(wanted.sum() + 1, np.int64)
     cursors = np.zeros(LANES, np.uint32)  # where each lane's next feature goes
     sample = 0
     for t in range(len(symbols)):
         _step(now, after, symbols[t], rules)
         now, after = after, now
-        lanes = nonzero_bits(load(wanted.view(np.uint8), t * LANES, LANES))
+        lanes = nonzero_bits(load(wanted, t * LANES, LANES))
         if not lanes:
             continue
         _count_off_home(now, cursors)
@@ -105,10 +106,9 @@ def _hear(state: np.ndarray, symbols: np.ndarray, wanted: np.ndarray, rules: tup
                 sample += 1
         _list_off_home(now, lanes, rules[3], cursors, features)
     keep_in_front(state, len(symbols))
-    return starts
 
 
-@kernel
+@inner
 def _count_off_home(now: np.ndarray, counts: np.ndarray) -> None:
     total = load(counts, 0, LANES) * 0
     for actor in range(len(now)):
@@ -116,7 +116,7 @@ def _count_off_home(now: np.ndarray, counts: np.ndarray) -> None:
     store(counts, 0, total)
 
 
-@kernel
+@inner
 def _list_off_home(now: np.ndarray, lanes: int, moods: int, cursors: np.ndarray, features: np.ndarray) -> None:
     """Write feature actor × (moods - 1) + mood - 1 for each off-home actor of the lanes whose bits are set."""
     for actor in range(len(now)):
@@ -180,6 +180,11 @@ class Company(ABC):
         """Return the Derrida spread that theory gives, if there is a formula for it."""
         return None
 
+    def forgets_within(self, steps: int) -> bool:
+        """Say whether the spread, step after step, is likely to leave no actor that remembers an older state."""
+        spread = self.annealed_spread()
+        return spread is not None and spread < 1 and self.size * spread**steps < 0.01
+
     def arrays(self) -> dict[str, np.ndarray]:
         """Return all that was drawn, so that a saved troupe outlives any change in NumPy's random streams."""
         return {"wiring": self.wiring, "keys": self.keys}
@@ -218,9 +223,11 @@ class Actors(Company):
         return zeros((2, self.size, LANES), np.uint8)
 
     def hear(self, state: np.ndarray, symbols: np.ndarray, wanted: np.ndarray) -> Rows:
-        features = np.empty(int(wanted.sum()) * self.size, np.uint32)
+        samples = np.count_nonzero(wanted)
+        starts = np.zeros(samples + 1, np.int64)
+        features = np.empty(samples * self.size, np.uint32)
         rules = self.wiring, self.keys, round(self.beta * 2**31), self.moods, DIALS.index(self.dial)
-        starts = _hear(state, np.ascontiguousarray(symbols, np.uint16), wanted, rules, features)
+        _hear(state, np.ascontiguousarray(symbols, np.uint16), wanted.view(np.uint8), rules, starts, features)
         return Rows(starts, features[: starts[-1]], None)
 
     def moods_from(self, features: np.ndarray) -> np.ndarray:

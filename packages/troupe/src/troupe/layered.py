@@ -23,9 +23,9 @@ import numpy as np
 
 from shared.errors import require
 from troupe.dynamics import FOLD, SPREAD_SYMBOL, Company, moods_of, random_bits
-from troupe.kernels.compiling import kernel
+from troupe.kernels.compiling import inner, kernel
 from troupe.kernels.simd import convert, load, store, where_below, zeros
-from troupe.kernels.streams import LANES, Rows, copy_wanted, keep_in_front
+from troupe.kernels.streams import LANES, Rows, hear_and_copy
 from troupe.settings import MOST_MOODS, DynamicsSettings
 
 EVERY_SYMBOL = -1
@@ -39,7 +39,7 @@ COLUMNS = 1 << 22
 """Where a matrix needs a fixed width, features are folded into this many columns."""
 
 
-@kernel
+@inner
 def _step(now: np.ndarray, after: np.ndarray, heard: np.ndarray, rules: tuple) -> None:
     """Write into `after` the moods [actors, LANES] that follow `now`, on hearing one symbol in each lane."""
     wiring, cues, deaf, keys, threshold, moods = rules
@@ -55,7 +55,7 @@ def _step(now: np.ndarray, after: np.ndarray, heard: np.ndarray, rules: tuple) -
         store(after, actor * LANES, source)
 
 
-@kernel
+@inner
 def _entry(dice: Any, threshold: int, moods: int) -> Any:
     """Turn random bits into a mood: home with chance threshold / 2³¹, and else any other."""
     other = convert((convert(dice, np.uint64) * (moods - 1)) >> 32, np.uint32) + 1
@@ -64,13 +64,7 @@ def _entry(dice: Any, threshold: int, moods: int) -> Any:
 
 @kernel
 def _hear(state: np.ndarray, symbols: np.ndarray, wanted: np.ndarray, rules: tuple, samples: np.ndarray) -> None:
-    now, after = state[0], state[1]
-    sample = 0
-    for t in range(len(symbols)):
-        _step(now, after, symbols[t], rules)
-        now, after = after, now
-        sample = copy_wanted(now, wanted[t], samples, sample)
-    keep_in_front(state, len(symbols))
+    hear_and_copy(_step, state, symbols, wanted, rules, samples)
 
 
 class LayeredActors(Company):

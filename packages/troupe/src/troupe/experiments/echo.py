@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from troupe.kernels.compiling import kernel
+from troupe.kernels.compiling import inner, kernel
 from troupe.kernels.simd import exp, load, store, where_below, zeros
-from troupe.kernels.streams import LANES, Rows, copy_wanted, keep_in_front
+from troupe.kernels.streams import LANES, Rows, hear_and_copy
 
 LINKS = 10
 """Each row of W has this many entries."""
@@ -37,6 +37,9 @@ class Echo:
         _hear(state, np.ascontiguousarray(symbols, np.uint16), wanted, weights, values)
         return Rows(np.arange(len(values) + 1) * self.size, None, values.ravel())
 
+    def forgets_within(self, steps: int) -> bool:
+        return False  # two states only draw ever closer
+
 
 def _spectral_radius(sources: np.ndarray, links: np.ndarray, rng: np.random.Generator) -> float:
     """Estimate it as the rate at which a random vector grows in the long run."""
@@ -49,7 +52,7 @@ def _spectral_radius(sources: np.ndarray, links: np.ndarray, rng: np.random.Gene
     return np.exp(np.log(growth[100:]).mean())
 
 
-@kernel
+@inner
 def _step(now: np.ndarray, after: np.ndarray, heard: np.ndarray, weights: tuple) -> None:
     sources, links, inputs, leak = weights
     drive = np.zeros(LANES, np.float32)
@@ -62,7 +65,7 @@ def _step(now: np.ndarray, after: np.ndarray, heard: np.ndarray, weights: tuple)
         store(after, unit * LANES, load(now, unit * LANES, LANES) * (1 - leak) + _tanh(x) * leak)
 
 
-@kernel
+@inner
 def _tanh(x: Any) -> Any:
     grown = exp(where_below(x, 10, x, 10) * 2)
     return (grown - 1) / (grown + 1)
@@ -70,10 +73,4 @@ def _tanh(x: Any) -> Any:
 
 @kernel
 def _hear(state: np.ndarray, symbols: np.ndarray, wanted: np.ndarray, weights: tuple, values: np.ndarray) -> None:
-    now, after = state[0], state[1]
-    sample = 0
-    for t in range(len(symbols)):
-        _step(now, after, symbols[t], weights)
-        now, after = after, now
-        sample = copy_wanted(now, wanted[t], values, sample)
-    keep_in_front(state, len(symbols))
+    hear_and_copy(_step, state, symbols, wanted, weights, values)

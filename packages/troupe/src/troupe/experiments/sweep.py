@@ -45,6 +45,7 @@ def sweep(settings: Sweep, out: Path | str | None = None, resume: bool = False, 
         source.keep_in(run.folder)
         display.note(f"Sweeping on {len(text.train):,} symbols of {text.alphabet.unknown:,} kinds, in {run.folder}")
         state = _run_missing(_cells(settings), run_cells, run)
+        display.note("Fitting the baselines.")
         troupes = [row for row in state["rows"].values() if "beta" in row]
         echoes = [row for row in state["rows"].values() if "units" in row]
         result: SweepResult = {

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba import extending
 
 from shared.reports import display
 
 PACKAGE = Path(__file__).parents[1]
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -19,16 +21,26 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     # It finds the cache by the function's name, so the name is made to depend on them all.
     function.__qualname__ += f"_{_digest_of_kernels()}"
     try:
-        return numba.njit(function, cache=True, nogil=True, error_model="numpy")
+        return numba.njit(function, cache=True, **OPTIONS)
     except RuntimeError:  # Numba found no folder that it can write to
         _say_uncached()
-        return numba.njit(function, nogil=True, error_model="numpy")
+        return numba.njit(function, **OPTIONS)
+
+
+def inner(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that only kernels call. It needs no entry from Python and no cache of its own."""
+    return extending.register_jitable(**OPTIONS)(function)
+
+
+def template(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Write a function out in each kernel that calls it. Only so can it be given a kernel, and still be cached."""
+    return numba.njit(function, inline="always")
 
 
 @cache
 def _digest_of_kernels() -> str:
     sources = [path.read_bytes() for path in sorted(PACKAGE.rglob("*.py"))]
-    compiled = [source for source in sources if b"@kernel" in source]
+    compiled = [source for source in sources if b"kernels.compiling import" in source]
     return hashlib.sha256(b"".join(compiled)).hexdigest()[:8]
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from troupe.kernels.compiling import kernel
+from troupe.kernels.compiling import inner, kernel
 from troupe.kernels.simd import load, nonzero_bits, store, zeros
 
 WORDS = 8
@@ -21,14 +21,14 @@ FEWEST_PLANES = 13
 """A carry always runs through this many planes, which is a loop that the processor can predict."""
 
 
-@kernel
+@inner
 def _add_three(a: Any, b: Any, c: Any) -> tuple[Any, Any]:
     """Return the sum and the carry, bit by bit."""
     odd = a ^ b
     return odd ^ c, (a & b) | (odd & c)
 
 
-@kernel
+@inner
 def _add_four(ones: Any, twos: Any, bits: np.ndarray, base: int, samples: np.ndarray, k: int) -> tuple[Any, Any, Any]:
     """Add samples k to k + 3 to the lowest two planes, and return those and the carry."""
     at = np.uint64(k)

@@ -6,7 +6,7 @@ feature times an odd number, and its high bits choose its bucket.
 
 import numpy as np
 
-from troupe.kernels.compiling import kernel
+from troupe.kernels.compiling import inner, kernel
 from troupe.kernels.simd import load, lowest_bit, nonzero_bits, prefetch, zeros
 
 SLOTS = 8
@@ -40,17 +40,17 @@ def _both(index: np.ndarray, count: int) -> np.ndarray:
     return both
 
 
-@kernel
+@inner
 def key_of(feature: int) -> int:
     return (np.int64(feature) * GOLDEN) & 0xFFFFFFFF  # type: ignore[return-value]
 
 
-@kernel
+@inner
 def _bucket(index: np.ndarray, key: int) -> int:
     return (key * len(index)) >> 32
 
 
-@kernel
+@inner
 def ask_for(index: np.ndarray, key: int) -> None:
     """Start to fetch a key's bucket."""
     prefetch(index, _bucket(index, key) * 2 * SLOTS)

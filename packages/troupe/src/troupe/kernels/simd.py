@@ -17,7 +17,7 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
-from troupe.kernels.compiling import kernel
+from troupe.kernels.compiling import inner
 
 CACHE_LINE = 64
 intrinsic: Any = extending.intrinsic  # whose own annotations count the typing context as an argument
@@ -195,7 +195,7 @@ _define(operator.xor, "xor")
 _define(operator.rshift, "lshr")
 
 
-@kernel
+@inner
 def exp(x: Any) -> Any:
     """Return exp(x), within 0.01% up to 30 and flat below -30: a short series for exp(x / 128), squared 7 times."""
     x = where_below(x, -30, -30, x) * (1 / 128)

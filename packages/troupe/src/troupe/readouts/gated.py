@@ -23,7 +23,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from troupe.kernels.compiling import kernel
+from troupe.kernels.compiling import inner, kernel
 from troupe.kernels.index import ROWS_IN_A_BUCKET, SLOTS, ask_for, entries, find, insert, insert_all, key_of, new_index
 from troupe.kernels.simd import convert, floor, load, prefetch, store, total, where_below, zeros
 from troupe.kernels.streams import Rows
@@ -170,7 +170,9 @@ def _read(
     memory: Memory, symbols: int, starts: np.ndarray, features: np.ndarray, targets: np.ndarray,
     order: np.ndarray, rates: Rates, base: Any,
 ) -> None:  # fmt: skip
-    most = (starts[1:] - starts[:-1]).max()
+    most = 0
+    for i in range(len(starts) - 1):
+        most = max(most, starts[i + 1] - starts[i])
     known = np.zeros((4, most + 1), np.int64)  # of each feature with a row: the row, its two gates, its place
     unknown = np.zeros(most + 1, np.int64)  # the places of the others
     error = np.zeros(len(memory.bias), np.float32)
@@ -193,7 +195,7 @@ def _read(
             memory.counters[CLOCK] += 1
 
 
-@kernel
+@inner
 def _fetch_ahead(memory: Memory, starts: np.ndarray, features: np.ndarray, order: np.ndarray, n: int) -> None:
     """Ask for what the next three samples need: their rows, their buckets and their features."""
     if n + 3 >= len(order):
@@ -210,7 +212,7 @@ def _fetch_ahead(memory: Memory, starts: np.ndarray, features: np.ndarray, order
             prefetch(rows, at)
 
 
-@kernel
+@inner
 def _look_up(
     memory: Memory, sample: np.ndarray, known: np.ndarray, unknown: np.ndarray, by_age: bool, delay: int
 ) -> int:
@@ -235,12 +237,12 @@ def _look_up(
     return count
 
 
-@kernel
+@inner
 def _weights(rows: np.ndarray, row: int, at: int) -> Any:
     return convert(load(rows, row * rows.shape[1] + at, BLOCK), np.float32)
 
 
-@kernel
+@inner
 def _predict(memory: Memory, known: np.ndarray, count: int, logits: np.ndarray) -> None:
     rows, gates = memory.rows, memory.gates
     for at in range(0, len(logits), BLOCK):
@@ -252,14 +254,14 @@ def _predict(memory: Memory, known: np.ndarray, count: int, logits: np.ndarray) 
         store(logits, at, load(memory.bias, at, BLOCK) + weighted * (1 / UNIT))
 
 
-@kernel
+@inner
 def _add_votes(memory: Memory, known: np.ndarray, count: int, logits: np.ndarray) -> None:
     rows, gates = memory.rows, memory.gates
     for j in range(count):
         logits[np.uint16(rows[known[0, j], LAST_SYMBOL])] += gates[known[1, j], VOTE] + gates[known[2, j], VOTE]
 
 
-@kernel
+@inner
 def _to_error(logits: np.ndarray, symbols: int, target: int) -> float:
     """Replace logits by softmax - target, with zeros beyond the alphabet. Return its squared length."""
     logits[symbols:] = -np.inf
@@ -272,7 +274,7 @@ def _to_error(logits: np.ndarray, symbols: int, target: int) -> float:
     return squared  # type: ignore[return-value]
 
 
-@kernel
+@inner
 def _learn_gates(memory: Memory, known: np.ndarray, count: int, error: np.ndarray, rates: Rates) -> None:
     rows, gates = memory.rows, memory.gates
     rate, floor_rate = np.float32(rates.gate), np.float32(rates.gate * rates.row)
@@ -292,14 +294,14 @@ def _learn_gates(memory: Memory, known: np.ndarray, count: int, error: np.ndarra
         store(memory.bias, at, load(memory.bias, at, BLOCK) - load(error, at, BLOCK) * (rate * BIAS_RATE))
 
 
-@kernel
+@inner
 def _adagrad(gates: np.ndarray, gate: int, column: int, slope: float, rate: float) -> None:
     squares = gates[gate, column + 1] + slope * slope
     gates[gate, column + 1] = squares
     gates[gate, column] -= rate * slope / np.sqrt(squares + np.float32(1))
 
 
-@kernel
+@inner
 def _chance(number: int) -> float:
     """Return a number in (0, 1) that is fixed by an integer and looks random."""
     bits = np.uint64(number) * np.uint64(0x9E3779B97F4A7C15)
@@ -307,7 +309,7 @@ def _chance(number: int) -> float:
     return (np.float32(bits >> np.uint64(48)) + np.float32(0.5)) * np.float32(2.0**-16)  # type: ignore[return-value]
 
 
-@kernel
+@inner
 def _open_rows(
     memory: Memory, sample: np.ndarray, unknown: np.ndarray, known: np.ndarray, count: int, eagerness: float
 ) -> int:
@@ -328,7 +330,7 @@ def _open_rows(
     return count
 
 
-@kernel
+@inner
 def _learn_rows(
     memory: Memory, known: np.ndarray, count: int, error: np.ndarray, squared_error: float, target: int
 ) -> None:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from troupe.kernels.compiling import kernel
+from troupe.kernels.compiling import inner, kernel
 from troupe.kernels.simd import exp, load, prefetch, store, zeros
 from troupe.kernels.streams import Rows
 
@@ -68,7 +68,7 @@ class Linear:
         self.bias[: self.symbols] += (1 - factor) * centre
 
 
-@kernel
+@inner
 def weighted_sum(weights: np.ndarray, block: int, start: int, stop: int, features: Any, values: Any, total: Any) -> Any:
     """Return `total` plus one block of a sample's logits. Its entries of `Rows` run from `start` to `stop`."""
     first_row = block * weights.shape[1]
@@ -95,7 +95,7 @@ def _logits(weights: np.ndarray, bias: np.ndarray, starts: np.ndarray, features:
     return logits
 
 
-@kernel
+@inner
 def exponentiate(logits: np.ndarray) -> float:
     """Replace logits by exp(logits - their largest), and return the sum of those."""
     largest = np.float32(-np.inf)
