@@ -4,7 +4,7 @@ uv run benchmarks/devices.py
 
 Each system makes the same short run of fixed steps on the CPU, and twice on the device that it picks by itself:
 Metal on a Mac, CUDA where there is one. troupe has no GPU path, so its kernels for this processor are checked
-against those for a generic one. The exit status is 1 if any pair disagrees.
+against those for a generic one. It takes a few minutes, and the exit status is 1 if any pair disagrees.
 """
 
 import importlib.util
@@ -85,7 +85,9 @@ def main() -> None:
         if not importlib.util.find_spec(check.library):
             display.note(f"{name} is left out: {check.library} is not installed.")
             continue
-        display.note(f"Running {name} three times.")
+        display.note(f"Checking {name}.")
+        if not check.speed:
+            run(check, plain=True)  # compiles, which is not to be timed
         plain, fast, again = run(check, plain=True), run(check, plain=False), run(check, plain=False)
         agrees = abs(fast[1] - plain[1]) <= TOLERANCE * plain[1]
         verdicts.append(agrees)
