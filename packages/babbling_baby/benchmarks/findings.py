@@ -1,21 +1,26 @@
-"""Every finding about babbling_baby: its treatment beside its control, over several seeds.
+"""Every finding about words and sentences: its treatment beside its control, over several seeds.
 
     uv run packages/babbling_baby/benchmarks/findings.py --corpus child-directed.txt --pairs zorro/
 
-Each arm of a finding gets the same time. A run that is already in --out is used as it is, and a stopped one is
-resumed, so the command can be given again. All of it takes about six hours on two cores.
+The arms of a finding get the same time, and findings share the arms that they have in common. A run that is already
+in --out is used as it is, and a stopped one is resumed, so the command can be given again. All of it takes about an
+hour and a half.
 """
 
 import json
+import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import cache, partial
 from itertools import compress
 from pathlib import Path
 from statistics import fmean, median
-from typing import Any
+from typing import Any, NamedTuple
 
-from babbling_baby import PRESETS, Result, Settings, load, train
-from babbling_baby.settings import SHAPE
+import numpy as np
+
+from babbling_baby import Result, Settings, load, train
+from babbling_baby.pupil import backend, drafting, sampling
 from babbling_baby.worlds.sentences.world import Sentences
 from babbling_baby.worlds.words.rival import ngram_words
 from babbling_baby.worlds.words.world import Words
@@ -25,91 +30,121 @@ from shared.reports.display import Table
 from shared.runs import memory
 
 Figures = dict[str, float]
+Measure = Callable[[Result, Settings], Figures]
+
+SHORT = {"seconds": 45, "log_interval": 45, "final_emissions": 2000}
+"""What the arms of a comparison get."""
+STRICT = {"dim": 96, "feed_forward": 192, "learning_rate": (0.02,), "reward_weight": 24}
+"""A pupil that is to parse more often than its teachers needs more reward, and a corpus repays a larger one."""
+HELD_OUT_EMISSIONS = 30_000
+LONE_EMISSIONS = 100
+SCORES = """percent_listed distinct_words mean_word_length words_so_far percent_grammatical distinct_sentences
+percent_novel mean_words percent_link_grammar percent_long_grammatical percent_long_linked percent_long_novel
+percent_pairs""".split()
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     question: str
-    seconds: float
-    arms: dict[str, dict[str, Any]]
-    """For each arm, the settings that differ from the defaults of sentences."""
-    measure: Callable[[Result, Settings], Figures]
-    needs_corpus: bool = False
-    shared: dict[str, Any] = field(default_factory=dict)
+    arms: list[str]
+    measure: Measure
 
 
-def of_members(*keys: str) -> Callable[[Result, Settings], Figures]:
-    """Scores as their mean over a population, since its best member alone would flatter it."""
-
-    def measure(result: Result, _: Settings) -> Figures:
-        figures = {key: fmean(member[key] for member in result["members"]) for key in keys if key in result}
-        for name in result.get("teacher_loss", {}):
-            figures[f"loss on {name}"] = fmean(member["teacher_loss"][name] for member in result["members"])
-        return figures | {"turns": result["turns"], "time verifying": result["seconds_verifying"] / result["seconds"]}
-
-    return measure
-
-
-of_sentences = of_members(
-    "percent_grammatical", "distinct_sentences", "percent_novel", "mean_words", "percent_link_grammar"
-)
-
-
-def of_a_corpus(result: Result, settings: Settings) -> Figures:
-    figures = of_members("percent_long_grammatical", "percent_long_novel", "percent_pairs")(result, settings)
-    figures["the teacher's percent_long_grammatical"] = result["baselines"]["its teachers"]["percent_long_grammatical"]
-    if "kneser-ney" in result["baselines"]:
-        figures["Kneser-Ney's percent_pairs"] = result["baselines"]["kneser-ney"]["percent_pairs"]
-    return figures
-
-
-def of_anticipation(result: Result, settings: Settings) -> Figures:
-    losses = {f"loss {name}": loss for name, loss in result["anticipation_loss"].items()}
-    return of_a_corpus(result, settings) | losses
+def all_arms(corpus: str | None, pairs: str | None) -> dict[str, dict[str, Any]]:
+    """For each kind of run, the settings that differ from the defaults."""
+    grammar = {"world": "sentences", **SHORT}
+    spoken = grammar | {"data": corpus}
+    words = SHORT | {"final_emissions": 10_000}
+    return {
+        "words": {"seconds": 360},
+        "words-minute": {"seconds": 60},
+        "sentences": {"world": "sentences", "seconds": 300},
+        "corpus": {"world": "sentences", "seconds": 360, "data": corpus, "pairs": pairs} | STRICT,
+        "held-out": words | {"hold_out": 0.1},
+        "held-out-imitation": words | {"hold_out": 0.1, "reward_weight": 0},
+        "held-out-no-table": words | {"hold_out": 0.1, "prefixes": 0},
+        "rivals": words | {"population": 2, "challenge": 1.0},
+        "alone": words | {"population": 2},
+        "grammar": grammar,
+        "drafting": grammar | {"draft": 4},
+        "speech": spoken,
+        "speech-imitation": spoken | {"reward_weight": 0, "speaking": 0.03},
+        "anticipation": spoken | {"anticipate": 1},
+        "both": spoken | {"teachers": ("grammar", "corpus")},
+    }
 
 
-def of_blends(corpus: str | None) -> Callable[[Result, Settings], Figures]:
+def all_findings(corpus: str | None) -> dict[str, Finding]:
+    return {
+        "words": Finding("How many words does it learn?", ["words", "words-minute"], scores),
+        "sentences": Finding("Does the game reach from words to sentences?", ["sentences"], scores),
+        "corpus": Finding("Does it learn a corpus's grammar?", ["corpus"], scores),
+        "reward": Finding("Does reward add to imitation?", ["speech", "speech-imitation"], scores),
+        "teachers": Finding("Does it blend its teachers?", ["both", "grammar", "speech"], partial(blends, corpus)),
+        "anticipation": Finding("Does anticipation teach more?", ["anticipation", "speech"], scores),
+        "peers": Finding("Do rivals end ahead of pupils alone?", ["rivals", "alone"], scores),
+        "drafting": Finding("Does TiDAR change what is learned?", ["drafting", "grammar"], drafts),
+        "held-out": Finding(
+            "Does it find unheard words?", ["held-out", "held-out-imitation", "held-out-no-table"], held_out_words
+        ),
+    }
+
+
+def scores(result: Result, _: Settings) -> Figures:
+    """A population's are the means over its members, since its best alone would flatter it."""
+    members: list[Any] = result["members"]
+    figures = {key: fmean(member[key] for member in members) for key in SCORES if key in result}
+    for name, loss in [*result.get("teacher_loss", {}).items(), *result.get("anticipation_loss", {}).items()]:
+        figures[f"loss: {name}"] = loss
+    for name, rival in result["baselines"].items():
+        figures |= {f"{name}: {key}": rival[key] for key in SCORES if key in rival}
+    return figures | {"turns": result["turns"], "time verifying": result["seconds_verifying"] / result["seconds"]}
+
+
+@cache
+def _world_of_both(corpus: str) -> Sentences:
+    return Sentences(Settings(world="sentences", teachers=("grammar", "corpus"), data=corpus))
+
+
+def blends(corpus: str, result: Result, settings: Settings) -> Figures:
     """Every arm is judged by the world that has both teachers, so a pupil of one teacher may blend by chance."""
-
-    def measure(result: Result, settings: Settings) -> Figures:
-        both = Sentences(replace(settings, teachers=("grammar", "corpus"), data=corpus))
-        pupil = load(result["run"])
-        scores = both.examine(pupil, settings.final_emissions, 0).scores
-        losses = {f"loss on {name}": loss for name, loss in both.final_scores(pupil, set())["teacher_loss"].items()}
-        return {key: scores[key] for key in ("percent_blended", "percent_grammatical")} | losses
-
-    return measure
+    both, pupil = _world_of_both(corpus), load(result["run"])
+    found = both.examine(pupil, settings.final_emissions, 0).scores
+    losses = {f"loss: {name}": loss for name, loss in both.final_scores(pupil, set())["teacher_loss"].items()}
+    return {key: found[key] for key in ("percent_blended", "percent_grammatical")} | losses
 
 
-def of_held_out_words(result: Result, settings: Settings) -> Figures:
+def held_out_words(result: Result, settings: Settings) -> Figures:
     """The pupil and n-grams of the words that it heard get the same number of fresh emissions."""
     world, pupil = Words(settings), load(result["run"])
     words = world.lexicon.words
     taught = list(compress(words, pupil.heard.holds(word.encode() for word in words)))
-    said = {"the pupil": pupil.say(settings.final_emissions)}
-    said |= {f"{order}-gram": ngram_words(taught, order, settings.final_emissions) for order in range(3, 8)}
+    said = {"the pupil": pupil.say(HELD_OUT_EMISSIONS)}
+    said |= {f"{order}-gram": ngram_words(taught, order, HELD_OUT_EMISSIONS) for order in range(3, 7)}
     return {f"found by {name}": len(world.held_out.intersection(sample)) for name, sample in said.items()}
 
 
-def findings(corpus: str | None, pairs: str | None) -> dict[str, Finding]:
-    reward = {"default": {}, "imitation": {"reward_weight": 0}}
-    tested = {"data": corpus, "pairs": pairs}
-    teachers = {"both": {"teachers": ("grammar", "corpus"), "data": corpus}, "grammar": {}, "corpus": {"data": corpus}}
-    anticipation = {"anticipation": {"anticipate": 1}, "imitation": {}}
-    peers = {"challenge": {"challenge": 1.0}, "alone": {}}
-    plain = {name: getattr(PRESETS["plain"], name) for name in [*SHAPE, "learning_rate"]}
-    networks = {"default": {"world": "words"}, "plain": {"world": "words", **plain}}
-    words = of_members("percent_listed", "distinct_words")
-    either = of_members("percent_grammatical", "distinct_sentences", "percent_listed", "distinct_words")
-    return {
-        "sentences": Finding("Does the game reach from words to sentences?", 300, reward, of_sentences),
-        "corpus": Finding("Does it learn a corpus's grammar?", 600, reward, of_a_corpus, True, tested),
-        "teachers": Finding("Does it say what no one teacher could teach?", 180, teachers, of_blends(corpus), True),
-        "anticipation": Finding("Does anticipation teach more?", 180, anticipation, of_anticipation, True, tested),
-        "peers": Finding("Do rivals end ahead of pupils alone?", 180, peers, either, shared={"population": 2}),
-        "words": Finding("How many words does it learn?", 600, networks, words),
-        "held-out": Finding("Does it find unheard words?", 600, networks, of_held_out_words, shared={"hold_out": 0.1}),
-    }
+def drafts(result: Result, settings: Settings) -> Figures:
+    """One emission at a time, with drafts and then a byte at a time. The same draws give both the same bytes."""
+    figures = scores(result, settings)
+    if not settings.draft:
+        return figures
+    pupil = load(result["run"])
+    network, manner = pupil.network, pupil.manner
+    no_masks = replace(network, weights=network.weights | {"bytes": network.weights["bytes"][:, : -settings.draft]})
+    size = passes = same = 0
+    drafted_seconds = plain_seconds = 0.0
+    for seed in range(LONE_EMISSIONS):
+        started = time.perf_counter()
+        drafted = drafting.speak(network, manner.start, manner.end, np.random.default_rng(seed).random(manner.longest))
+        between = time.perf_counter()
+        (plain,) = sampling.emit(no_masks, [[manner.start]], manner.end, manner.longest, [np.random.default_rng(seed)])
+        plain_seconds += time.perf_counter() - between
+        drafted_seconds += between - started
+        size += len(drafted.emission)
+        passes += drafted.passes
+        same += plain.emissions == [drafted.emission]
+    figures |= {"bytes a pass": size / passes, "times as fast": plain_seconds / drafted_seconds}
+    return figures | {"the same emission": same / LONE_EMISSIONS}
 
 
 def result_of(settings: Settings, folder: Path) -> Result:
@@ -139,30 +174,30 @@ def main(
     """Run each finding's arms, and tabulate them.
 
     Args:
-        only: Run these of sentences, corpus, teachers, anticipation, peers, words and held-out, and not all.
+        only: Run these of words, sentences, corpus, reward, teachers, anticipation, peers, drafting and held-out.
         corpus: This is a corpus of English utterances in the order said. Findings that need it are skipped without.
         pairs: Test the corpus's pupils on these minimal pairs.
         seeds: Run each arm once with each of these.
-        steps: Give each run this many steps, in place of its finding's seconds. That is repeatable, but not equal time.
-        flags: Change these settings in every run. They are a JSON object, such as {"dim": 64}.
+        steps: Give each run this many steps, in place of its arm's seconds. That is repeatable, but not equal time.
+        flags: Change these settings in every run. They are a JSON object, such as {"seconds": 180}.
         out: Keep the runs in this folder. Use a new one for other settings.
     """
     memory.keep_freed_memory()
-    known = findings(corpus, pairs)
-    require(set(only) <= set(known), f"--only takes {', '.join(known)}")
-    for name in only or known:
-        finding = known[name]
-        if finding.needs_corpus and not corpus:
+    backend.let_threads_finish()
+    arms, findings = all_arms(corpus, pairs), all_findings(corpus)
+    require(set(only) <= set(findings), f"--only takes {', '.join(findings)}")
+    for name in only or findings:
+        finding = findings[name]
+        if not corpus and any("data" in arms[arm] for arm in finding.arms):
             print(f"\nSkipped {name}, which needs --corpus.")
             continue
         figures: dict[str, list[Figures]] = {arm: [] for arm in finding.arms}
         for seed in seeds:
-            for arm, changes in finding.arms.items():
+            for arm in finding.arms:
                 # A population's members take the seeds that follow its own.
-                given = {"world": "sentences", "seed": seed * finding.shared.get("population", 1)}
-                given |= {"seconds": finding.seconds, "steps": steps} | finding.shared | changes | json.loads(flags)
-                settings = Settings(**given)
-                figures[arm].append(finding.measure(result_of(settings, out / f"{name}-{arm}-{seed}"), settings))
+                given = {"seed": seed * arms[arm].get("population", 1), "steps": steps}
+                settings = Settings(**given | arms[arm] | json.loads(flags))
+                figures[arm].append(finding.measure(result_of(settings, out / f"{arm}-{seed}"), settings))
         table(finding, figures).show()
 
 

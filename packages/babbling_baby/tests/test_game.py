@@ -15,7 +15,16 @@ from babbling_baby.pupil.network import Network, initial_arrays
 from babbling_baby.worlds.words.world import Words
 from shared.errors import UserError
 
-SHAPE = {"layers": 1, "dim": 32, "heads": 2, "threads": 1, "prefixes": 256}
+SHAPE = {
+    "layers": 1,
+    "dim": 32,
+    "heads": 2,
+    "threads": 1,
+    "prefixes": 256,
+    "cool_share": 0.6,
+    "table_rate": 0,
+    "feed_forward": None,
+}
 SMALL = Settings(**SHAPE, batch=64, steps=60, final_emissions=1000, window=100, learning_rate=(0.05,))
 RUNS = [f"run{number}" for number in range(1, 9)]
 EXAMPLE = Path(__file__).parents[3] / "examples" / "babble_world.py"
@@ -35,6 +44,16 @@ def test_a_member_learns_as_it_would_alone():
     for name, weight in alone.network.weights.items():
         np.testing.assert_allclose(together.network.weights[name][1], weight[0], atol=2e-3)
     assert together.members[1].curriculum == alone.members[0].curriculum
+
+
+def test_a_shy_pupil_speaks_more_as_its_rate_falls(monkeypatch):
+    settings = replace(SMALL, batch=400, minibatch=400, speaking=0.5, shyness=2)
+    game = Game(settings, Words(settings), Network.of(initial_arrays(settings), settings))
+    judge, counts = game.world.judge, []
+    monkeypatch.setattr(game.world, "judge", lambda turns, *rest: counts.append(len(turns)) or judge(turns, *rest))
+    for step, rate_factor in enumerate([1, 0.5, 0]):
+        game.step(step, rate_factor)
+    assert counts == [32, 50, 200]
 
 
 @pytest.mark.parametrize("name", PRESETS)

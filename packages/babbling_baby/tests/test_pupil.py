@@ -22,11 +22,12 @@ from babbling_baby.pupil.sampling import emit
 from babbling_baby.pupil.speaker import Manner
 from shared.errors import UserError
 
-SMALL = Settings(layers=2, dim=32, heads=2, threads=2, device="cpu", recency=True, prefixes=50)
+SMALL = Settings(layers=2, dim=32, heads=2, threads=2, device="cpu", recency=True, prefixes=50, gate=True, table_rate=0)
 ARRAYS = {
     name: np.random.default_rng(number).normal(0, 0.3, array.shape).astype(np.float32)
     for number, (name, array) in enumerate(initial_arrays(SMALL).items())
 }
+ARRAYS["gate"] *= 0.2
 NETWORK = Network.of(ARRAYS, SMALL)
 BOTH_PATHS = pytest.mark.parametrize("gpu", [False, True], ids=["cpu", "the gpu's path"])
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux's MLX is linked to OpenBLAS")
@@ -59,7 +60,8 @@ def slow_log_probs(w, text):
         mixed = mx.fast.scaled_dot_product_attention(q, k, v, scale=0.25, mask=mask)
         x = x + mixed.swapaxes(1, 2).reshape(-1, 32) @ w[f"{layer}.out"][0]
         x = x + mx.maximum(mx.fast.rms_norm(x, None, 1e-6) @ w[f"{layer}.up"][0], 0) ** 2 @ w[f"{layer}.down"][0]
-    z = mx.fast.rms_norm(x, None, 1e-6) @ w["head"][0]
+    x = mx.fast.rms_norm(x, None, 1e-6)
+    z = (x @ w["head"][0]) * 2 ** mx.tanh(x @ w["gate"][0])
     return z - mx.logsumexp(z, -1, keepdims=True)
 
 
@@ -194,13 +196,13 @@ def test_adamw_is_mlxs():
 
 def test_muon_is_nesterov_momentum_with_a_quintic_on_the_singular_values():
     found = steps_of(replace(SMALL, learning_rate=(0.02,), weight_decay=0.3), GRADIENTS)
-    for name, relative_rate in {"bytes": 3, "positions": 3, "prefixes": 6, "head": 0.3}.items():
+    for name, relative_rate in {"bytes": 3, "positions": 3, "prefixes": 6, "head": 0.3, "gate": 0.1}.items():
         np.testing.assert_allclose(found.pop(name), mlx_adamw(name, 0.01 * relative_rate, 0.99, 0), atol=5e-5)
     for name, after in found.items():
         weight, momentum = ARRAYS[name][0].astype(float), 0
         for gradient in GRADIENTS:
             momentum = 0.9 * momentum + gradient[name][0]
-            left, values, right = np.linalg.svd(0.9 * momentum + gradient[name][0])
+            left, values, right = np.linalg.svd(0.9 * momentum + gradient[name][0], full_matrices=False)
             values /= np.linalg.norm(values, 4)
             for _ in range(4):
                 values = 3.4445 * values - 4.7750 * values**3 + 2.0315 * values**5
@@ -223,3 +225,21 @@ def test_a_line_escapes_only_what_is_not_text():
     assert manner.line("é\n\x1b".encode() + b"\xff ") == "é\\n\\x1b\\xff"
     for text in ("می\u200cروم", "हिन्दी", "猫\t犬"):
         assert manner.line(text.encode() + b" ") == manner.text(text.encode() + b" ") == text
+
+
+def test_a_narrowed_table_has_the_gradient_of_the_whole_and_only_its_rows_move():
+    packed = pack([[Example(b" cat sat ", 1), Example(b" car ", 1, -0.5)]])
+    whole = np.asarray(likelihood.gradients(NETWORK, packed)[1]["prefixes"])
+    network = Network.of(ARRAYS, SMALL)
+    narrow, rows = network.narrowed(packed.hashes)
+    _, gradients = likelihood.gradients(narrow, packed)
+    assert len(rows) < 12
+    np.testing.assert_allclose(gradients["prefixes"], whole[:, rows], atol=1e-6)
+
+    stepper = optimiser.Optimiser(network, replace(SMALL, learning_rate=(0.02,), table_rate=10))
+    wanted, squares = ARRAYS["prefixes"], 0
+    for number in range(2):
+        stepper.update(gradients, number, 0.5, rows)
+        squares = 0.999 * squares + (whole**2).mean(-1, keepdims=True)
+        wanted = wanted - 0.1 * whole / np.sqrt(squares + 1e-16)
+    np.testing.assert_allclose(network.weights["prefixes"], wanted, atol=1e-5)

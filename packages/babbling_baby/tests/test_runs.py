@@ -23,6 +23,7 @@ from shared.runs.folder import CHECKPOINT, read_log
 from shared.runs.snapshot import Snapshot
 
 SMALL = Settings(
+    cool_share=0.6,
     layers=1,
     dim=32,
     prefixes=256,

@@ -26,7 +26,16 @@ from shared.runs.folder import CHECKPOINT, read_log
 from shared.runs.loop import Interrupted
 from shared.runs.snapshot import Snapshot
 
-SHAPE = {"layers": 1, "dim": 32, "feed_forward": 32, "threads": 1, "batch": 32, "window": 32, "learning_rate": (0.04,)}
+SHAPE = {
+    "layers": 1,
+    "dim": 32,
+    "feed_forward": 32,
+    "threads": 1,
+    "batch": 32,
+    "window": 32,
+    "shyness": 0,
+    "learning_rate": (0.04,),
+}
 SMALL = Settings(
     world="sentences", **SHAPE, steps=3, longest=32, prefixes=256, final_emissions=300, speaking=0.5, reward_weight=1
 )
@@ -137,6 +146,15 @@ def test_scores_count_only_sentences(pets):
     scores = Sentences(pets).score(emissions, heard)
     assert (scores["percent_grammatical"], scores["percent_novel"]) == (3 / 5, 1 / 3)
     assert (scores["distinct_sentences"], scores["mean_words"], scores["percent_long_grammatical"]) == (2, 7 / 3, 0)
+
+
+@needs_link_grammar
+def test_a_teachers_own_words_may_be_guessed_at_but_are_never_paid_for():
+    Path("home.txt").write_text("give Mommy the ball\nyou have a ball\n" * 200)
+    home = world.Sentences(replace(SMALL, data="home.txt"))
+    said = [b"you have the cup\n", b"show Mommy the cup\n", b"give Blorf the cup\n", b"the Mommy the the\n", b"oh\n"]
+    scores = home.score([*said, b"you have the cup"], Heard())
+    assert (scores["percent_long_grammatical"], scores["percent_long_linked"]) == (0.2, 0.4)
 
 
 def test_an_emission_competes_with_those_of_its_length_and_a_non_word_is_charged_alone(pets):

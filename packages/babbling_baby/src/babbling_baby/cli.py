@@ -23,9 +23,11 @@ def babble() -> None:
     first.add_argument("--world", nargs="?")
     default = Settings(world=first.parse_known_args()[0].world or "words")  # each world has its own defaults
     launch = cli.launch(COMMAND, PRESETS | {"default": default}, babble.__doc__)
+    from babbling_baby.pupil import backend
     from babbling_baby.training.run import train
 
     memory.keep_freed_memory()
+    backend.let_threads_finish()
     train(launch.settings, launch.out, launch.resume, show=True)
 
 

@@ -18,7 +18,7 @@ import numpy as np
 
 from babbling_baby import challenge
 from babbling_baby.curriculum import MISS, Curriculum
-from babbling_baby.pupil import likelihood
+from babbling_baby.pupil import drafting, likelihood
 from babbling_baby.pupil.backend import mx
 from babbling_baby.pupil.memory import Heard
 from babbling_baby.pupil.network import Network
@@ -34,6 +34,8 @@ from shared.runs.snapshot import Snapshot
 
 LOSS_MEMORY = 1000
 """The reported loss is averaged over about this many turns."""
+FEWEST_SPOKEN = 32
+"""The shyest pupil speaks this often in a step, so that the curriculum can tell how it is doing."""
 
 
 @dataclass
@@ -85,7 +87,7 @@ class Game:
         rngs = [np.random.default_rng([self.settings.seed + number, step, 1]) for number in numbers]
 
         lessons = [self._teach(number, rngs[number]) for number in numbers]
-        spoken = math.ceil(self.settings.batch * self.settings.speaking)
+        spoken = self._spoken(rate_factor)
         answers = self._speak([[cue(turn) for turn in turns[:spoken]] for turns in lessons], rngs)
         plays = [self._judge(number, lessons[number], answers[number]) for number in numbers]
         terms = [[self._imitation(play), self._reinforcement(play)] for play in plays]
@@ -104,6 +106,13 @@ class Game:
         size = max(len(max(turn.prompt, cue(turn), key=len) + turn.utterance + self.manner.end) for turn in turns)
         require(size <= self.network.positions, f"the teacher's turn has {size} bytes: raise --positions")
         return turns
+
+    def _spoken(self, rate_factor: float) -> int:
+        """In how many of a step's turns the pupil speaks. Reward is worth most late, when little else is left wrong."""
+        settings = self.settings
+        most = math.ceil(settings.batch * settings.speaking)
+        fallen = 1 - rate_factor if settings.cool_share else 1
+        return min(most, max(FEWEST_SPOKEN, math.ceil(most * fallen**settings.shyness)))
 
     def _speak(self, prompts: list[list[bytes]], rngs: list[np.random.Generator]) -> list[Said]:
         """Each member samples an emission after each of its prompts, all in one batch."""
@@ -172,8 +181,11 @@ class Game:
             for terms in terms_of_members:
                 minibatches.append([example for term in terms for example in term[update::updates] if example.weight])
             packed = pack(minibatches)
-            log_probabilities, gradients = likelihood.gradients(self.network, packed)
-            self.optimiser.update(gradients, step * updates + update, rate_factor)
+            if self.network.draft:
+                packed = drafting.with_masks(packed, self.network.draft)
+            network, rows = self.network.narrowed(packed.hashes) if self.optimiser.moves_rows else (self.network, None)
+            log_probabilities, gradients = likelihood.gradients(network, packed)
+            self.optimiser.update(gradients, step * updates + update, rate_factor, rows)
 
             for number, member in enumerate(self.members):
                 loss = -float(log_probabilities[packed.taught & (packed.scored[0] == number)].mean())

@@ -17,23 +17,28 @@ CORPUS_CHARS = 20_000_000
 
 
 WORLDS: dict[str, dict[str, Any]] = {
-    "words": {},
+    "words": {"layers": 2, "dim": 64, "feed_forward": 128, "prefixes": 24_000, "table_rate": 40.0, "cool_share": 0.9},
     "sentences": {
         "log_interval": 15,
         "layers": 2,
-        "feed_forward": 256,
-        "prefixes": 8192,
+        "dim": 64,
+        "feed_forward": 128,
+        "prefixes": 32_768,
+        "gate": True,
         "batch": 1024,
         "minibatch": 64,
-        "learning_rate": (0.025,),
-        "speaking": 0.125,
-        "reward_weight": 8.0,
+        "learning_rate": (0.016,),
+        "table_rate": 28.0,
+        "cool_share": 0.9,
+        "speaking": 0.6,
+        "shyness": 2.0,
+        "reward_weight": 6.0,
         "baseline": True,
-        "thresholds": (0.3, 0.2, 0.15, 0.1, 0.1),
-        "window": 256,
+        "thresholds": (0.2, 0.1, 0.1, 0.05, 0.05),
+        "window": 64,
     },
 }
-"""The worlds that --world names, each with the defaults that it has in place of those of words."""
+"""The worlds that --world names, each with the defaults that it has in place of those of `Settings`."""
 ONLY_IN = {
     "words": "hold_out delimiter context reward_by penalty length_power",
     "sentences": "grammar pairs teachers teacher_shares teacher_model teacher_prompt teacher_sentences anticipate",
@@ -42,14 +47,15 @@ ONLY_IN = {
 
 class _WithTheWorldsDefaults(type):
     def __call__(cls, **given: Any) -> Any:
-        return super().__call__(**WORLDS.get(given.get("world", ""), {}) | given)
+        return super().__call__(**WORLDS.get(given.get("world", "words"), {}) | given)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(metaclass=_WithTheWorldsDefaults):
     """The settings of a run. Each is also a flag of `babble`.
 
-    The defaults here are for words. `Settings(world="sentences")` takes some others from `WORLDS`.
+    Each world takes some other defaults from `WORLDS`. A stored run that is older than a setting gets the default
+    here, so that must be the value that changes nothing.
     """
 
     seconds: Annotated[float, tyro.conf.Positional, tyro.conf.arg(metavar="SECONDS")] = 100
@@ -110,13 +116,17 @@ class Settings(metaclass=_WithTheWorldsDefaults):
     heads: int = 2
     """Attention has this many heads."""
     feed_forward: int | None = None
-    """The feed-forward layers are this wide. By default they are as wide as --dim."""
+    """The feed-forward layers are this wide. With None they are as wide as --dim."""
     positions: int = 128
     """The pupil reads at most this many bytes: its prompt and its emission together."""
     recency: bool = True
     """Bias attention towards recent bytes, each head less than the last (ALiBi)."""
     prefixes: int = 9600
     """Add to each byte's embedding one of this many more, chosen by a hash of its word so far. 0 adds none."""
+    gate: bool = False
+    """Scale the last layer's output by a learned function of itself, so that it can be surer of some bytes."""
+    draft: int = 0
+    """Also learn to draft this many bytes at once (TiDAR). A lone emission then takes fewer passes to say."""
     init_from: str | None = None
     """Start from the pupil of this run or pupil.npz. Its shape replaces the settings here."""
     population: int = 1
@@ -128,12 +138,16 @@ class Settings(metaclass=_WithTheWorldsDefaults):
     """Play this many turns in a step. The pupil says all its emissions of a step at once."""
     speaking: float = 1.0
     """The pupil speaks in this share of the turns, and in the others only listens."""
+    shyness: float = 0.0
+    """Hold --speaking back until late: multiply it by how far the learning rate has fallen, to this power."""
     minibatch: int = 192
     """Learn from at most this many turns in one update of the weights."""
     optimiser: Literal["muon", "adamw"] = "muon"
     """Train the blocks with this optimiser. The embeddings and the head always have AdamW."""
     learning_rate: tuple[float, ...] = (0.018,)
     """Give one rate for all, or one for each member of a population."""
+    table_rate: float = 0.0
+    """Move only the rows of --prefixes that were used, at this many times the learning rate. With 0 all have AdamW."""
     weight_decay: float = 0.02
     """Each update shrinks the weights by this share of the learning rate."""
     cool_share: float = 0.6
@@ -173,8 +187,9 @@ class Settings(metaclass=_WithTheWorldsDefaults):
         "the run": "seconds log_interval steps seed final_emissions device threads tensorboard",
         "what is taught": "world words entries data column encoding dictionary hold_out",
         "sentences": ONLY_IN["sentences"],
-        "the pupil": "layers dim heads feed_forward positions recency prefixes init_from population challenge",
-        "learning": "batch speaking minibatch optimiser learning_rate weight_decay cool_share",
+        "the pupil": "layers dim heads feed_forward positions recency prefixes gate draft init_from",
+        "a population": "population challenge",
+        "learning": "batch speaking shyness minibatch optimiser learning_rate table_rate weight_decay cool_share",
         "turns and rewards": "delimiter context longest reward_weight reward_by penalty baseline fade length_power",
         "the curriculum": "curriculum thresholds mixture window repeats",
     }
@@ -183,12 +198,13 @@ class Settings(metaclass=_WithTheWorldsDefaults):
         require_positive(self, "seconds log_interval")
         require_range(self, "steps layers dim heads feed_forward population batch minibatch window repeats", 1)
         require_range(self, "prefixes", 0, 1 << 20)
+        require_range(self, "draft", 0, 16)
         require_range(self, "final_emissions", 1, 10_000_000)
         require_range(self, "threads", 1, 256)
         require_range(self, "positions", 8, 4096)
         require_range(self, "seed", 0, 2**32 - 1)
         require_range(self, "learning_rate", 1e-9, 10)
-        require_range(self, "weight_decay reward_weight fade challenge anticipate", 0, 100)
+        require_range(self, "weight_decay reward_weight fade challenge anticipate table_rate shyness", 0, 100)
         require_range(self, "length_power", 0, 10)
         require_range(self, "cool_share thresholds mixture", 0, 1)
         require_range(self, "hold_out", 0, 0.9)
@@ -233,12 +249,15 @@ class Settings(metaclass=_WithTheWorldsDefaults):
         )
 
 
-SHAPE = "layers dim heads feed_forward positions recency prefixes".split()
+SHAPE = "layers dim heads feed_forward positions recency prefixes gate draft".split()
 """The settings that a trained pupil's weights depend on."""
 MAY_CHANGE = "seconds steps log_interval words data grammar pairs learning_rate device threads tensorboard".split()
 """The settings that a resumed run may be given anew."""
 
-_plain = Settings(layers=4, dim=256, heads=4, recency=False, prefixes=0, learning_rate=(0.012,))
+_plain = Settings(
+    layers=4, dim=256, heads=4, feed_forward=None, recency=False, prefixes=0,
+    learning_rate=(0.012,), table_rate=0, cool_share=0.6,
+)  # fmt: skip
 """The write-up's network, in today's game."""
 _run7 = replace(
     _plain, seconds=600, batch=1, optimiser="adamw", learning_rate=(3e-4,), weight_decay=0.01, cool_share=0,

@@ -4,9 +4,10 @@ On Linux, MLX does all but matrix products on one thread a stream. Work for a CP
 each of several streams. A GPU has one stream.
 """
 
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import TypeVar
@@ -72,6 +73,16 @@ def choose(device: str = "auto", threads: int | None = None) -> Backend:
         cores = len(psutil.Process().cpu_affinity())
     count = threads or min(cores, MOST_THREADS)
     return Backend(tuple(mx.new_thread_local_stream(mx.cpu) for _ in range(count)), gpu=False)
+
+
+def let_threads_finish() -> None:
+    """Ask Linux not to interrupt one of this process's threads whenever another wakes. Only a command should.
+
+    MLX wakes a stream for every small operation, which otherwise makes 27,000 switches a second.
+    """
+    if sys.platform == "linux":
+        with suppress(OSError):  # a sandbox may forbid it
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 @contextmanager

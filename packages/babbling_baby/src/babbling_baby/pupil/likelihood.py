@@ -7,23 +7,18 @@ from functools import partial
 import numpy as np
 
 from babbling_baby.pupil.backend import mx
-from babbling_baby.pupil.network import BYTES, Network, Weights, attention
+from babbling_baby.pupil.network import BYTES, HIDDEN, Network, Weights, attention, softmax
 from babbling_baby.pupil.packing import Example, Packed, pack
 
-HIDDEN = np.float32(-1e9)
-"""Added to an attention score, this hides a node."""
 EXAMPLES_AT_ONCE = 256
 
 
 def _logits(network: Network, packed: Packed, rows: np.ndarray) -> mx.array:
-    """The logits [members, rows, row length, 256] of some rows, in which each node sees itself and its ancestors."""
+    """The logits [members, rows, row length, 256] of some rows."""
     members, _, length = packed.tokens.shape
-    nodes = np.arange(length)
-    readers = nodes[:, None]
-    visible = (nodes <= readers) & (readers < packed.ends[:, rows, None, None, :])
     # A softmax ignores what a row has in common, so a bias by a key's depth is one by its distance.
     bias = network.slopes * packed.depths[:, rows, None, None, :].astype(np.float32)
-    mask = mx.array(np.where(visible, bias, HIDDEN))
+    mask = mx.array(np.where(packed.visible[:, rows, None], bias, HIDDEN))
 
     def attend(_: int, *parts: mx.array) -> mx.array:
         query, key, value = (x.reshape(members, len(rows), length, network.heads, -1).swapaxes(2, 3) for x in parts)
@@ -69,7 +64,7 @@ def gradients(network: Network, packed: Packed) -> tuple[np.ndarray, Weights]:
         # Cross-entropy's gradient at the logits is known to be p × Σ target − target, so one softmax serves for
         # the gradient and for the result.
         logits = _logits(replace(network, weights=weights), packed, rows)
-        p = mx.stop_gradient(mx.softmax(logits, axis=-1))
+        p = softmax(mx.stop_gradient(logits))
         target = mx.array(wanted[:, rows])
         return (logits * (p * target.sum(-1, keepdims=True) - target)).sum(), p
 

@@ -21,9 +21,17 @@ Attend = Callable[[int, mx.array, mx.array, mx.array], mx.array]
 
 BYTES = 256
 STEEPEST_SLOPE, GENTLEST_SLOPE = 0.4, 0.06
-OUTSIDE_BLOCKS = ("bytes", "positions", "prefixes", "head")
+OUTSIDE_BLOCKS = ("bytes", "positions", "prefixes", "head", "gate")
 HASH_MULTIPLIER = 16_777_619
 """FNV's 32-bit prime."""
+WIDEST_GATE = 2.0
+"""A gate scales by at most this factor, either way. An unbounded one runs away under penalties."""
+FIRST_ROWS = 0.3
+"""The deviation of a table that has a --table-rate. Its rarest rows stay close to where they began."""
+HIDDEN = np.float32(-1e9)
+"""Added to an attention score, this hides a node."""
+NEGLIGIBLE = -40.0
+"""A softmax gives exactly 0 to a score this far below the best, since numbers near underflow are slow."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,8 @@ class Network:
     heads: int
     recency: bool
     backend: Backend
+    kept_rows: np.ndarray | None = None
+    """If its table has been narrowed, the place in it of each row of the whole."""
 
     @classmethod
     def of(cls, arrays: Mapping[str, np.ndarray], settings: Settings) -> Self:
@@ -46,6 +56,11 @@ class Network:
     def positions(self) -> int:
         """The most bytes that it can read."""
         return self.weights["positions"].shape[1]
+
+    @property
+    def draft(self) -> int:
+        """How many bytes it drafts at once. Each mask of a block has an embedding of its own, after the bytes'."""
+        return self.weights["bytes"].shape[1] - BYTES
 
     @property
     def parameters(self) -> int:
@@ -69,15 +84,34 @@ class Network:
     def logits(self, tokens: Integers, depths: np.ndarray, hashes: Integers, attend: Attend) -> mx.array:
         """From bytes, their positions and their `word_hash` [members, nodes], the next byte's logits [..., 256]."""
         weights = self.weights
+        depths = np.minimum(depths, self.positions - 1)  # a draft may run past the end, where it is never used
         x = self._look_up(weights["bytes"], tokens) + self._look_up(weights["positions"], depths)
         if "prefixes" in weights:
-            x = x + self._look_up(weights["prefixes"], (hashes >> 8) % weights["prefixes"].shape[1])
+            x = x + self._look_up(weights["prefixes"], self._table_rows(hashes))
         for layer in range(self.layers):
             seen = _norm(x)
             query, key, value = (seen @ weights[f"{layer}.{name}"] for name in ("query", "key", "value"))
             x = x + attend(layer, query, key, value) @ weights[f"{layer}.out"]
             x = x + _squared_relu(_norm(x) @ weights[f"{layer}.up"]) @ weights[f"{layer}.down"]
-        return _norm(x) @ weights["head"]
+        x = _norm(x)
+        if "gate" in weights:  # the norm took away x's length, with which it might have said how sure it is
+            x = x * WIDEST_GATE ** mx.tanh(x @ weights["gate"])
+        return x @ weights["head"]
+
+    def _table_rows(self, hashes: Any) -> Any:
+        if self.kept_rows is None:
+            return (hashes >> 8) % self.weights["prefixes"].shape[1]
+        return self.kept_rows[(hashes >> 8) % len(self.kept_rows)]
+
+    def narrowed(self, hashes: np.ndarray) -> tuple[Self, np.ndarray]:
+        """The network with only those rows of its table of prefixes that some hashes choose, and their numbers."""
+        table = self.weights["prefixes"]
+        used = np.zeros(table.shape[1], bool)
+        used[self._table_rows(hashes)] = True
+        rows = np.flatnonzero(used)
+        weights = self.weights | {"prefixes": table[:, mx.array(rows)]}
+        self.backend.evaluate(weights)
+        return replace(self, weights=weights, kept_rows=used.cumsum() - 1), rows
 
     def _look_up(self, table: mx.array, indices: Integers) -> mx.array:
         members, size, dim = table.shape
@@ -103,11 +137,13 @@ def initial_arrays(settings: Settings) -> dict[str, np.ndarray]:
         arrays[f"{layer}.out"] = normal(dim, dim, 0)
         arrays[f"{layer}.up"] = normal(dim, hidden, dim**-0.5)
         arrays[f"{layer}.down"] = normal(hidden, dim, 0)
-    arrays["bytes"] = normal(BYTES, dim, 1)
+    arrays["bytes"] = normal(BYTES + settings.draft, dim, 1)
     arrays["positions"] = normal(settings.positions, dim, 0.5)
     arrays["head"] = normal(dim, BYTES, 0)
+    if settings.gate:
+        arrays["gate"] = normal(dim, 1, 0)
     if settings.prefixes:
-        arrays["prefixes"] = normal(settings.prefixes, dim, 1)
+        arrays["prefixes"] = normal(settings.prefixes, dim, FIRST_ROWS if settings.table_rate else 1)
     return arrays
 
 
@@ -119,10 +155,24 @@ def word_hash(hashes: Any, tokens: Any, next_tokens: Any) -> Any:
 def attention(query: mx.array, key: mx.array, value: mx.array, mask: mx.array | float = 0.0) -> mx.array:
     """softmax(Q Kᵀ / √d + mask) V, over the last two axes."""
     scores = query @ key.swapaxes(-1, -2) * (1 / math.sqrt(query.shape[-1]))
-    return mx.softmax(scores + mask, axis=-1) @ value
+    return softmax(scores + mask) @ value
 
 
 _with_own_gradient: Any = mx.custom_function  # a gradient written by hand takes fewer passes than the derived one
+
+
+@_with_own_gradient
+def softmax(x: mx.array) -> mx.array:
+    """Over the last axis. On a CPU, MLX's power takes a third of the time of its exp, and so of its own softmax."""
+    gaps = x - x.max(-1, keepdims=True)
+    odds = mx.power(math.e, mx.maximum(gaps, NEGLIGIBLE)) * (gaps > NEGLIGIBLE)
+    return odds / odds.sum(-1, keepdims=True)
+
+
+@softmax.vjp
+def _softmax_gradient(_: mx.array, gradient: mx.array, p: mx.array) -> mx.array:
+    weighted = gradient * p
+    return weighted - p * weighted.sum(-1, keepdims=True)
 
 
 def _row_mean(x: mx.array) -> mx.array:

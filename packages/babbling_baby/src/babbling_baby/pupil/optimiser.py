@@ -5,6 +5,9 @@ MLX's optimisers would not do: its Muon flattens a stacked weight and so mixes t
 Both keep decayed sums, not averages: m ← β₁ m + g, and for AdamW v ← β₂ v + g². A step is
 w ← w (1 − rate × decay) − rate × direction, where the direction is m̂ / √v̂ for AdamW, and for Muon the orthogonal
 matrix nearest to β₁ m + g.
+
+With a --table-rate, the table of prefixes has neither. An update uses few of its rows, and only those move, by
+w ← w − rate × g / √v, with one v for a whole row. A row's steps so shrink as it is used, as in Adagrad.
 """
 
 import numpy as np
@@ -20,8 +23,10 @@ SQUARE_MEMORY = {"adamw": 0.999, "muon": 0.99}
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 """The coefficients of Keller Jordan's quintic."""
 NEWTON_SCHULZ_STEPS = 4
-RATES_BESIDE_MUON = {"bytes": 3.0, "positions": 3.0, "prefixes": 6.0, "head": 0.3}
+RATES_BESIDE_MUON = {"bytes": 3.0, "positions": 3.0, "prefixes": 6.0, "head": 0.3, "gate": 0.1}
 """AdamW's rates, relative to Muon's. These weights do not decay."""
+ROW_MEMORY = 0.999
+"""β₂ for the rows of a table."""
 
 
 def orthogonalise(x: mx.array) -> mx.array:
@@ -46,16 +51,43 @@ class Optimiser:
         self.settings = settings
         self.moments: Weights = {}
         for name, weight in network.weights.items():
+            if name == "prefixes" and settings.table_rate:
+                self.moments["rows/prefixes"] = mx.zeros((*weight.shape[:2], 1))
+                continue
             self.moments[f"mean/{name}"] = mx.zeros_like(weight)
             if settings.optimiser == "adamw" or name in OUTSIDE_BLOCKS:
                 self.moments[f"square/{name}"] = mx.zeros_like(weight)
 
-    def update(self, gradients: Weights, updates_before: int, rate_factor: float) -> None:
-        """Take a step on the network's weights, in place. `rate_factor` scales the learning rates."""
+    @property
+    def moves_rows(self) -> bool:
+        """Whether it wants the gradient of a narrowed network."""
+        return "rows/prefixes" in self.moments
+
+    def update(
+        self, gradients: Weights, updates_before: int, rate_factor: float, rows: np.ndarray | None = None
+    ) -> None:
+        """Take a step on the network's weights, in place.
+
+        `rate_factor` scales the learning rates. `rows` are those of the table to which the network was narrowed.
+        """
         rates = np.array(self.settings.learning_rate, np.float32)[:, None, None] * np.float32(rate_factor)
+
+        def move(name: str) -> None:
+            if name == "prefixes" and rows is not None:
+                self._move_rows(mx.array(rows), gradients[name], rates * self.settings.table_rate)
+            else:
+                self._move(name, gradients[name], rates, updates_before + 1)
+
         backend = self.network.backend
-        backend.map(lambda name: self._move(name, gradients[name], rates, updates_before + 1), list(gradients))
+        backend.map(move, list(gradients))
         backend.evaluate(self.network.weights, self.moments)
+
+    def _move_rows(self, rows: mx.array, gradient: mx.array, rates: np.ndarray) -> None:
+        weights, moments = self.network.weights, self.moments
+        new_squares = (gradient * gradient).mean(-1, keepdims=True)
+        squares = moments["rows/prefixes"] = (ROW_MEMORY * moments["rows/prefixes"]).at[:, rows].add(new_squares)
+        steps = gradient * (mx.array(-rates) * mx.rsqrt(squares[:, rows] + 1e-16))
+        weights["prefixes"] = weights["prefixes"].at[:, rows].add(steps)
 
     def _move(self, name: str, gradient: mx.array, rates: np.ndarray, count: int) -> None:
         weights, moments = self.network.weights, self.moments

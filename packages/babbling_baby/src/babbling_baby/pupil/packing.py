@@ -30,7 +30,8 @@ class Packed(NamedTuple):
 
     tokens: np.ndarray
     depths: np.ndarray
-    ends: np.ndarray
+    visible: np.ndarray
+    """With one more axis: whether each node sees each other one."""
     hashes: np.ndarray
     scored: tuple[np.ndarray, ...]
     """Four index arrays: each scored byte's member, its row, the node before it, and the byte."""
@@ -94,10 +95,12 @@ def pack(members: list[list[Example]]) -> Packed:
     member_of, row_of, example_of, weight_of, taught_of = (np.repeat(fact, counts) for fact in facts)
     scored = (member_of, row_of, np.array(nodes_before, int), np.frombuffer(scored_bytes, np.uint8))
     tokens, depths, ends, parents = _as_arrays(rows_of_members, length)
+    nodes = np.arange(length, dtype=np.int32)
+    readers = nodes[:, None]
     return Packed(
         tokens,
         depths,
-        ends,
+        (nodes <= readers) & (readers < ends[:, :, None]),
         _hashes(tokens, depths, parents),
         scored,
         example_of,
@@ -134,10 +137,13 @@ def _as_arrays(rows_of_members: list[list[_Row]], length: int) -> np.ndarray:
 
 def _hashes(tokens: np.ndarray, depths: np.ndarray, parents: np.ndarray) -> np.ndarray:
     """Each node's `word_hash`, from its parent's. That of a root is 0."""
-    tokens = tokens.astype(np.uint32)
+    shape = tokens.shape
+    tokens = tokens.ravel().astype(np.uint32)
+    row_starts = np.arange(0, tokens.size, shape[-1]).reshape(*shape[:-1], 1)
+    parents = (parents + row_starts).ravel()
     hashes = np.zeros_like(tokens)
-    for depth in range(1, depths.max() + 1):
-        members, rows, _ = nodes = np.nonzero(depths == depth)
-        above = (members, rows, parents[nodes])
+    by_depth = np.split(np.argsort(depths, None), np.bincount(depths.ravel()).cumsum()[:-1])
+    for nodes in by_depth[1:]:
+        above = parents[nodes]
         hashes[nodes] = word_hash(hashes[above], tokens[above], tokens[nodes])
-    return hashes
+    return hashes.reshape(shape)

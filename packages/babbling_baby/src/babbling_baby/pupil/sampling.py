@@ -8,11 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from babbling_baby.pupil import drafting
 from babbling_baby.pupil.backend import mx
 from babbling_baby.pupil.network import BYTES, Integers, Network, attention, word_hash
 
 FEWEST_IN_A_PART = 16
 """Fewer emissions than this are not worth a stream of their own."""
+MOST_DRAFTED = 2
+"""A pupil with a --draft uses it for this many emissions or fewer. More are sooner said together, a byte at a time."""
 BYTES_BETWEEN_WAITS = 16
 """A GPU is asked whether all have finished only this often."""
 
@@ -31,6 +34,10 @@ def emit(
     backend = network.backend
     count = len(prompts[0])
     draws = np.stack([rng.random((count, longest)) for rng in rngs])
+    if network.draft and len(prompts) == 1 and count <= MOST_DRAFTED:
+        drafted = [drafting.speak(network, prompt, end, row) for prompt, row in zip(prompts[0], draws[0], strict=True)]
+        return [Said([each.emission for each in drafted], np.array([each.chance for each in drafted]))]
+
     part_count = min(len(backend.streams), -(-count // FEWEST_IN_A_PART))
     edges = np.linspace(0, count, part_count + 1).astype(int)
     kind = _InStep if backend.gpu else _AsTree

@@ -43,6 +43,7 @@ class MemberResult(TypedDict, total=False):
     percent_long_novel: float
     teacher_loss: dict[str, float]
     anticipation_loss: dict[str, float]
+    percent_long_linked: float
     percent_blended: float
     percent_link_grammar: float
     percent_pairs: float

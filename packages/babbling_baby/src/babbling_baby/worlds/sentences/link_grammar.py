@@ -83,6 +83,11 @@ class LinkGrammar:
         text = text.translate(PLAINER)
         return self.knows(text) and self._parses(text)
 
+    def links(self, text: str) -> bool:
+        """Whether the text has a complete linkage, though the parser may have had to guess at some words."""
+        text = text.translate(PLAINER)
+        return text.isascii() and text.isprintable() and self._parses(text, may_guess=True)
+
     def knows(self, word: str) -> bool:
         return all(map(self._knows, word.translate(PLAINER).split(" ")))
 
@@ -97,14 +102,14 @@ class LinkGrammar:
                 return True
         return False
 
-    def _parse(self, text: str) -> bool:
+    def _parse(self, text: str, may_guess: bool = False) -> bool:
         c = self._c
         with self._lock:
             c.lg_error_set_handler(None, None)  # it is kept for each thread
             sentence = c.sentence_create(text.encode(), self._dictionary)
             try:
                 valid = c.sentence_parse(sentence, self._options)
-                return any(self._guesses_nothing(sentence, number) for number in range(valid))
+                return any(may_guess or self._guesses_nothing(sentence, number) for number in range(valid))
             finally:
                 c.sentence_delete(sentence)
                 c.lg_error_clearall()

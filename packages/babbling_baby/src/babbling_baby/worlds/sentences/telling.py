@@ -11,6 +11,7 @@ TERMS = {
     "distinct_sentences": Term("distinct among them", "A pupil that says one sentence over and over has 1."),
     "mean_words": Term("their mean length", "In words."),
     "percent_long_grammatical": Term("sentences, of 4+ words", "Among the emissions of four words or more."),
+    "percent_long_linked": Term("or with a teacher's words", "The same, if the parser may guess at a teacher's words."),
     "percent_long_novel": Term("new, of 4+ words", "Among the sentences of four words or more."),
     "percent_blended": Term("blends", "Emissions that are sentences, and need the words of more than one teacher."),
     "percent_link_grammar": Term("Link Grammar accepts", "Of 1,000 more emissions. Training never used this parser."),

@@ -17,7 +17,7 @@ from babbling_baby.worlds import own
 from babbling_baby.worlds.base import Exam, Stage, Turn, Verdict, World
 from babbling_baby.worlds.sentences import held_out, link_grammar, pairs, staff, telling, verifier
 from babbling_baby.worlds.sentences.splitting import words_of
-from babbling_baby.worlds.sentences.verifier import END, OwnParser, Parsers
+from babbling_baby.worlds.sentences.verifier import END, LONG, OwnParser, Parsers
 from shared.errors import require
 
 LONGEST_SENTENCE = 96
@@ -152,13 +152,32 @@ class Sentences(World):
     def examine(self, pupil: Speaker, count: int, seed: Seed) -> Exam:
         emissions = pupil.emissions(count, seed)
         sentences = self.parsers.sentences(emissions)
-        scores = verifier.scores(emissions, sentences, pupil.heard)
+        scores = self.score(emissions, pupil.heard, sentences)
         if len(self.teachers) > 1:
             scores["percent_blended"] = len(self.blended(sentences)) / count
         return Exam(scores, emissions, {word for sentence in sentences for word in words_of(sentence.lower())})
 
-    def score(self, emissions: list[bytes], heard: Heard) -> Scores:
-        return self.parsers.score(emissions, heard)
+    def score(self, emissions: list[bytes], heard: Heard, sentences: list[str] | None = None) -> Scores:
+        sentences = self.parsers.sentences(emissions) if sentences is None else sentences
+        scores = verifier.scores(emissions, sentences, heard)
+        for parser in self.parsers.parsers:
+            if isinstance(parser, link_grammar.LinkGrammar):
+                scores["percent_long_linked"] = self._share_linked(emissions, set(sentences), parser)
+        return scores
+
+    def _share_linked(self, emissions: list[bytes], sentences: set[str], parser: link_grammar.LinkGrammar) -> float:
+        """The share of the long emissions that parse, if the teachers' own words count as known, such as `Mommy`.
+
+        It is never paid for: the parser lets a word that it does not know be any part of speech.
+        """
+        taught = set().union(*self._vocabularies)
+
+        def linked(text: str) -> bool:
+            real = all(word.lower() in taught or parser.knows(word) for word in words_of(text))
+            return text in sentences or (real and parser.links(text))
+
+        long = [text for emission in emissions if len(words_of(text := emission.decode(errors="replace"))) >= LONG]
+        return fmean([text.endswith("\n") and linked(text[:-1]) for text in long] or [0])
 
     def blended(self, sentences: Sequence[str]) -> list[str]:
         """The sentences that no one teacher could have taught: each lacks one of their words, and none is invented."""
