@@ -8,4 +8,5 @@ from .worlds.base import Exam as Exam
 from .worlds.base import Turn as Turn
 from .worlds.base import Verdict as Verdict
 from .worlds.base import World as World
+from .worlds.senses.perceiver import Perceiver as Perceiver
 from .worlds.words.wordnet import in_wordnet as in_wordnet

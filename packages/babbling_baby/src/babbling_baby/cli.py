@@ -40,6 +40,9 @@ def _say(
     run: Annotated[Path, tyro.conf.Positional, tyro.conf.arg(metavar="RUN")],
     count: int = 40,
     prompt: str = "",
+    name: tuple[Path, ...] = (),
+    draw: str | None = None,
+    out: Path | None = None,
     seed: int = 0,
     member: int | None = None,
     device: Literal["auto", "cpu", "gpu"] = "auto",
@@ -48,19 +51,29 @@ def _say(
 
     Args:
         run: This is a folder made by babble, or a pupil.npz.
-        count: Print this many emissions.
-        prompt: Start each emission with this text, and let the pupil say the rest.
+        count: Print this many emissions or drawings.
+        prompt: Start each emission with this text, and let the pupil say the rest. For the machine it is a goal, and
+            for senses a name.
+        name: Print what a pupil of senses calls each of these picture or sound files.
+        draw: Let a pupil of senses draw this name, or what it takes this picture or sound file to be.
+        out: Write the drawings to this new PNG file, and not to the terminal.
         seed: Another seed gives other emissions.
         member: Listen to this member of a population, in place of the best.
         device: Run on this device. By default it is the GPU, if MLX finds one.
     """
     require(1 <= count <= MOST_EMISSIONS, f"--count must be between 1 and {MOST_EMISSIONS:,}")
     require(seed >= 0, "--seed must be at least 0")
+    require(bool(prompt) + bool(name) + (draw is not None) <= 1, "give only one of --prompt, --name and --draw")
+    require(draw is not None or not out, "--out is for the pictures of --draw")
     from babbling_baby.training.storage import load
 
     speaker = load(run, member, device)
+    if name or draw is not None:
+        from babbling_baby.worlds.senses import showing
+
+        return showing.names(speaker, name) if draw is None else showing.drawings(speaker, draw, count, seed, out)
     emissions = speaker.emissions(count, seed, prompt.encode(errors="surrogateescape"))
-    display.say("\n".join(map(speaker.manner.line, emissions)))
+    display.say("\n".join(map(speaker.line, emissions)))
     if scores := speaker.score(emissions):
         display.note("  ".join(f"{name} {round(value, 3)}" for name, value in scores.items()))
 

@@ -5,6 +5,8 @@ from typing import Annotated, Any, ClassVar, Literal
 
 import tyro
 
+from babbling_baby.worlds.machine import settings as machine
+from babbling_baby.worlds.senses import settings as senses
 from shared.data.fields import Columns
 from shared.data.settings import CorpusSettings
 from shared.errors import flag, require, require_positive, require_range
@@ -37,11 +39,15 @@ WORLDS: dict[str, dict[str, Any]] = {
         "thresholds": (0.2, 0.1, 0.1, 0.05, 0.05),
         "window": 64,
     },
+    "senses": senses.DEFAULTS,
+    "machine": machine.DEFAULTS,
 }
 """The worlds that --world names, each with the defaults that it has in place of those of `Settings`."""
 ONLY_IN = {
     "words": "hold_out delimiter context reward_by penalty length_power",
     "sentences": "grammar pairs teachers teacher_shares teacher_model teacher_prompt teacher_sentences anticipate",
+    "senses": "pictures sounds picture_side",
+    "machine": "worked",
 }
 
 
@@ -75,7 +81,7 @@ class Settings(metaclass=_WithTheWorldsDefaults):
     tensorboard: bool = False
     """Also write TensorBoard event files, in the run's tensorboard folder."""
 
-    world: Annotated[str, tyro.conf.arg(metavar="{words,sentences}")] = "words"
+    world: Annotated[str, tyro.conf.arg(metavar="{words,sentences,senses,machine}")] = "words"
     """Play in this world. Each has its own defaults, which `--world NAME --help` shows."""
     words: str | None = None
     """Teach and verify the words of this file, in place of the English dictionary."""
@@ -108,6 +114,15 @@ class Settings(metaclass=_WithTheWorldsDefaults):
     """Follow each of a teacher's utterances with this many of its next, to be predicted from those before them."""
     pairs: str | None = None
     """Test the trained pupil on the minimal pairs in this file, folder or archive, laid out as Zorro or BLiMP is."""
+
+    pictures: str | None = None
+    """Teach the pictures in this folder or archive, named by their folders or by the starts of their file names."""
+    sounds: str | None = None
+    """Teach the sounds in this folder or archive, named in the same way."""
+    picture_side: int = 8
+    """Shrink each picture to this many pixels a side."""
+    worked: int = machine.WORKED
+    """The teacher shows how to solve this many tasks of each level. The pupil tries the others unaided."""
 
     layers: int = 3
     """The transformer has this many blocks."""
@@ -187,6 +202,8 @@ class Settings(metaclass=_WithTheWorldsDefaults):
         "the run": "seconds log_interval steps seed final_emissions device threads tensorboard",
         "what is taught": "world words entries data column encoding dictionary hold_out",
         "sentences": ONLY_IN["sentences"],
+        "senses": ONLY_IN["senses"],
+        "the machine": ONLY_IN["machine"],
         "the pupil": "layers dim heads feed_forward positions recency prefixes gate draft init_from",
         "a population": "population challenge",
         "learning": "batch speaking shyness minibatch optimiser learning_rate table_rate weight_decay cool_share",
@@ -217,6 +234,8 @@ class Settings(metaclass=_WithTheWorldsDefaults):
         require_range(self, "teacher_sentences", 20, 1_000_000)
         require(self.population > 1 or not self.challenge, "--challenge needs a --population of at least 2")
         self._check_sources()
+        senses.check(self)
+        machine.check(self)
 
     def _check_sources(self) -> None:
         """Refuse a setting that would have no effect."""
@@ -251,7 +270,9 @@ class Settings(metaclass=_WithTheWorldsDefaults):
 
 SHAPE = "layers dim heads feed_forward positions recency prefixes gate draft".split()
 """The settings that a trained pupil's weights depend on."""
-MAY_CHANGE = "seconds steps log_interval words data grammar pairs learning_rate device threads tensorboard".split()
+MAY_CHANGE = (
+    "seconds steps log_interval words data grammar pairs pictures sounds learning_rate device threads tensorboard"
+).split()
 """The settings that a resumed run may be given anew."""
 
 _plain = Settings(

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
+from typing import Self
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from shared.errors import require
 from shared.reports.display import printable
 
 EMISSIONS_AT_ONCE = 1024
+SHARPNESS = 2.0**14
+"""Logits times this leave no chance to any byte but the likeliest."""
 LINE_ENDS = {ord(char): ascii(char)[1:-1] for char in "\n\u2028\u2029"}
 Seed = int | list[int]
 Scores = dict[str, float]
@@ -110,6 +113,16 @@ class Speaker:
         self._require_room(max((len(example.text) - 1 for example in examples), default=0))
         with bounded_cache():
             return likelihood.log_probabilities(self.network, examples)
+
+    def greedy(self) -> Self:
+        """The same pupil, always saying its likeliest next byte. It is for a task that has one right answer."""
+        weights = self.network.weights | {"head": self.network.weights["head"] * SHARPNESS}
+        self.network.backend.evaluate(weights)
+        return replace(self, network=replace(self.network, weights=weights))
+
+    def line(self, emission: bytes) -> str:
+        """A raw emission as one line for a terminal."""
+        return self.manner.line(emission)
 
     def score(self, emissions: list[bytes]) -> Scores:
         """The world's scores for raw emissions. There are none where the world or verifier was a user's own code."""

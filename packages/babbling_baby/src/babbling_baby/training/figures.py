@@ -40,26 +40,36 @@ def _series(rows: Rows, key: str, seconds_in_a_unit: float = 1) -> tuple[list[fl
     return [row["elapsed_s"] / seconds_in_a_unit for row in rows], [row[key] for row in rows]
 
 
+def _words_or_loss(rows: Rows) -> tuple[str, str]:
+    """The key and title of a panel: the pupil's vocabulary or, where it has none, its loss."""
+    if any(row["words_so_far"] for row in rows):
+        return "words_so_far", "Distinct real words so far"
+    return "loss", "Imitation loss, in nats a byte"
+
+
 def plot_trace(path: Path, trace: Rows, promotions: Rows, levels: int) -> None:
-    """One pupil's scores, focus level, success rate and vocabulary over its run."""
-    with plots.figure(path, 2, 2, (11, 7)) as ((scores, focus), (success, variety)):
+    """One pupil's scores and vocabulary over its run and, where there are levels, its way through them."""
+    with plots.figure(path, *((2, 2, (11, 7)) if levels > 1 else (1, 2, (11, 3.8)))) as grid:
+        scores, *of_levels, variety = grid.flat
         for key in shares(trace[0]):
             scores.plot(*_series(trace, key), label=short_label(key))
-        scores.set(title="Fresh emissions", ylim=(0, 1.02))
+        scores.set(title="Fresh emissions", ylim=(0, 1.02), xlabel=None if of_levels else "seconds")
         if scores.lines:
             scores.legend(ncols=2, loc="lower right")
 
-        focus.step(*_series(promotions + trace[-1:], "level"), where="post")
-        focus.set(title="Focus level", yticks=range(levels))
+        key, title = _words_or_loss(trace)
+        variety.plot(*_series(trace, key))
+        variety.set(title=title, xlabel="seconds")
 
-        for level in sorted({row["level"] for row in trace}):
-            at_level = [row for row in trace if row["level"] == level]
-            success.plot(*_series(at_level, "success"), marker=".", label=f"level {level}")
-        success.set(title="Success at the focus level", xlabel="seconds", ylim=(0, 1))
-        success.legend(ncols=3)
-
-        variety.plot(*_series(trace, "words_so_far"))
-        variety.set(title="Distinct real words so far", xlabel="seconds")
+        if of_levels:
+            focus, success = of_levels
+            focus.step(*_series(promotions + trace[-1:], "level"), where="post")
+            focus.set(title="Focus level", yticks=range(levels))
+            for level in sorted({row["level"] for row in trace}):
+                at_level = [row for row in trace if row["level"] == level]
+                success.plot(*_series(at_level, "success"), marker=".", label=f"level {level}")
+            success.set(title="Success at the focus level", xlabel="seconds", ylim=(0, 1))
+            success.legend(ncols=3)
 
 
 def plot_diary(path: Path, diary: Rows) -> None:
@@ -81,7 +91,9 @@ def plot_together(path: Path, traces: Sequence[tuple[str, Rows]]) -> None:
     """Several named traces in the same four panels."""
     keys = [*headline_shares([rows[-1] for _, rows in traces]), "loss", "success"][:2]
     titles = {key: short_label(key) for key in keys}
-    titles |= {"words_so_far": "Distinct real words so far", "level": "Focus level"}
+    titles |= [_words_or_loss([rows[-1] for _, rows in traces]), ("level", "Focus level")]
+    if len(titles) < 4:  # the loss has a panel already
+        titles["turns"] = "Turns"
     with plots.figure(path, 2, 2, (11, 7)) as grid:
         for axes, (key, title) in zip(grid.flat, titles.items(), strict=True):
             for _, rows in traces:

@@ -14,6 +14,7 @@ from shared.runs.config import CONFIG, read_config
 from shared.runs.folder import read_log
 
 if TYPE_CHECKING:  # babble-journey has no need of MLX
+    from babbling_baby.pupil.speaker import Speaker
     from babbling_baby.worlds.base import World
 
 TRACE, LEVELS_LOG, DIARY = LOGS = ("trace.jsonl", "levels.jsonl", "diary.jsonl")
@@ -22,17 +23,17 @@ TERMS = {
     "emission": "One thing that the pupil says, sampled a byte at a time with no filter.",
     "level": "How hard the teacher's utterances are. The pupil starts at 0, and moves up when it succeeds enough.",
 }
-NOT_SCORES = {"member", "level", "loss", "success", "learning_rate", "sample", "words_so_far"}
+NOT_SCORES = {"member", "level", "loss", "success", "learning_rate", "sample", "words_so_far", "validation_right"}
 LEADERS_PLOTTED = 8
 WORDS_TO_A_LINE = 8
 
 
-def publish(result: Mapping[str, Any], world: "World", show: bool) -> None:
+def publish(result: Mapping[str, Any], world: "World", pupil: "Speaker", show: bool) -> None:
     """Draw a finished run's figures and write its report.html. With `show`, print its tables too."""
     folder = Path(result["run"])
     promotions = rows_of(folder / LEVELS_LOG, result["member"])
     figures.plot_trace(folder / "trace.png", rows_of(folder / TRACE, result["member"]), promotions, world.levels)
-    captions = {"trace.png": "The pupil over its run."}
+    captions = world.illustrate(pupil, folder) | {"trace.png": "The pupil over its run."}
     if diary := rows_of(folder / DIARY, result["member"]):
         figures.plot_diary(folder / "diary.png", diary)
         captions["diary.png"] = "When each word was first said, with some of the words. diary.jsonl has them all."
@@ -47,7 +48,8 @@ def publish(result: Mapping[str, Any], world: "World", show: bool) -> None:
         figures.plot_together(folder / "population.png", traces)
         captions["population.png"] = "The leading members."
     samples = {"The pupil says": _sample(result["sample"], world)}
-    terms = TERMS | {term.label: term.meaning for key, term in world.terms.items() if key in result}
+    terms = {name: meaning for name, meaning in TERMS.items() if name != "level" or world.levels > 1}
+    terms |= {term.label: term.meaning for key, term in world.terms.items() if key in result}
     verdict = [*_verdict(result, world), f"Next, listen to it: {display.command('babble-say', folder)}"]
     report.publish(folder, tables, captions, samples, verdict=verdict, terms=terms, quiet=not show)
 
@@ -73,13 +75,16 @@ def _label(key: str, world: "World") -> str:
     return "distinct words in the whole run" if key == "words_so_far" else key.replace("_", " ")
 
 
-def _figure(key: str, value: object) -> object:
-    return f"{value:.1%}" if key.startswith("percent_") and value is not None else value
+def _figure(key: str, value: object, world: "World | None" = None) -> object:
+    share = key.startswith("percent_") or (world and key in world.terms and world.terms[key].share)
+    return f"{value:.1%}" if share and value is not None else value
 
 
 def _scores(result: Mapping[str, Any], world: "World") -> Table:
     """The pupil's scores, beside those of its rivals and of the write-up."""
-    keys = [key for key in result["members"][0] if key not in NOT_SCORES] + ["words_so_far"]
+    keys = [key for key in result["members"][0] if key not in NOT_SCORES]
+    if result["words_so_far"]:
+        keys.append("words_so_far")
     if result.get("held_out") == 0:
         keys = [key for key in keys if not key.startswith("held_out")]
     columns = {"this pupil": result, **result["baselines"]}
@@ -90,9 +95,10 @@ def _scores(result: Mapping[str, Any], world: "World") -> Table:
         values = [column.get(key) for column in columns.values()]
         if isinstance(result[key], dict):
             for part in result[key]:
-                rows.append([f"{_label(key, world)}: {part}", *((value or {}).get(part) for value in values)])
+                cells = [_figure(key, (value or {}).get(part), world) for value in values]
+                rows.append([f"{_label(key, world)}: {part}", *cells])
         else:
-            rows.append([_label(key, world), *(_figure(key, value) for value in values)])
+            rows.append([_label(key, world), *(_figure(key, value, world) for value in values)])
     title = f"{result['emissions']:,} fresh emissions after {result['turns']:,} turns"
     title += f", at {result['turns_per_second']:,.0f} a second"
     return Table(title, ["", *columns], rows)
@@ -108,9 +114,10 @@ def _leaderboard(ranked: Rows, world: "World") -> Table:
 
 def _verdict(result: Mapping[str, Any], world: "World") -> list[str]:
     last = world.levels - 1
+    ended = f", and ended at level {result['level']} of {last}" if last else ""
     sentences = [
         f"A pupil of {result['parameters']:,} parameters learned from {world.subject} for {result['seconds']:,.0f} "
-        f"seconds, and ended at level {result['level']} of {last}.",
+        f"seconds{ended}.",
         *world.summary(result),
     ]
     if result["level"] < last:
@@ -125,7 +132,7 @@ def journey(runs: Sequence[Path], path: Path) -> Table:
         read_config(run / CONFIG, COMMAND)
         rows = read_log(run / TRACE)
         require(rows, f"{run} has no trace yet")
-        leader = max(rows, key=lambda row: row["words_so_far"])["member"]
+        leader = max(rows, key=lambda row: (row["words_so_far"], row["level"], row["success"]))["member"]
         traces.append((run.resolve().name, rows_of(run / TRACE, leader)))
     figures.plot_together(path, traces)
     keys = ["turns", "level", *figures.headline_shares([rows[-1] for _, rows in traces]), "words_so_far"]

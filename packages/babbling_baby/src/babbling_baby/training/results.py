@@ -1,7 +1,7 @@
 """What result.json holds, and when one result is clearly worse than another."""
 
 import math
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from babbling_baby.worlds.base import World
 
@@ -49,6 +49,24 @@ class MemberResult(TypedDict, total=False):
     percent_pairs: float
     pairs: dict[str, float]
 
+    # In the worlds of senses and of the machine. Pupils are ranked by these, and the others are of the test.
+    percent_validation: float
+    validation_right: int
+
+    # In the world of senses.
+    accuracy: dict[str, float]
+    percent_distinct_drawings: float
+    percent_copies: float
+    drawing_distance: float
+
+    # In the world of the machine.
+    percent_solved: float
+    percent_solved_sampling: float
+    percent_valid: float
+    percent_new_form: float
+    percent_other_way: float
+    solved: dict[str, float]
+
     # In a user's own world, unless it has scores of its own.
     percent_correct: float
     correct: int
@@ -68,7 +86,7 @@ class Result(MemberResult, total=False):
     seconds_verifying: float
     parameters: int
     members: list[MemberResult]
-    baselines: dict[str, dict[str, float]]
+    baselines: dict[str, dict[str, Any]]
     """The scores of simple rivals, by name."""
 
 

@@ -1,6 +1,7 @@
 """`train`: set a game up, play it into a run folder, and write what came of it."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -42,7 +43,7 @@ def train(
     own takes the place of both. Code is never stored, so such a run resumes only if it is passed again.
     With `show`, the report's tables are printed as the command prints them.
     """
-    settings = corpus.located(settings, "words", "init_from", "grammar", "pairs")
+    settings = corpus.located(settings, "words", "init_from", "grammar", "pairs", "pictures", "sounds")
     resumed = Path(out or "").expanduser() if resume else None
     own = [name for name, code in {"world": world, "teacher": teacher, "verifier": verifier}.items() if code]
     require(not world or own == ["world"], "a world has its own teacher and verifier: pass it alone")
@@ -52,8 +53,8 @@ def train(
         with fresh_folder(COMMAND, out):  # refuse a used folder now, since a world may take minutes to make
             pass
 
-    settings, network = _first_network(settings, resumed)
-    world = world or built_in.make(settings, resumed, teacher, verifier)
+    settings, network, inherited = _first_network(settings, resumed)
+    world = world or built_in.make(settings, resumed, teacher, verifier, inherited)
     settings = replace(settings, world=world.name)
     game = Game(settings, world, network)
     facts: dict[str, object] = {"corpus": world.subject, "corpus_hash": world.digest, "read": list(world.notes)}
@@ -69,7 +70,7 @@ def train(
         _save_pupil(game, result["member"], own, run.folder / storage.PUPIL)
         extended = None if (run.folder / finished.RESULT).exists() else run.finished
         run.finish(result)
-        report.publish(result, world, show)
+        report.publish(result, world, game.speaker(result["member"]), show)
         return _better_of(result, extended, game, run) if extended else result
 
 
@@ -95,8 +96,8 @@ def _heard_a_strange_word(run: Path) -> bool:
         return any(member["last_word"] not in known for member in saved.state["members"])
 
 
-def _first_network(settings: Settings, resumed: Path | None) -> tuple[Settings, Network]:
-    """Random weights, or those of --init-from, with the settings that give their shape."""
+def _first_network(settings: Settings, resumed: Path | None) -> tuple[Settings, Network, Mapping[str, bytes]]:
+    """Random weights, or those of --init-from, with the settings that give their shape and what their world stored."""
     source = None
     if settings.init_from and resumed and (resumed / CHECKPOINT).exists():
         stored = read_config(resumed / CONFIG)["settings"]
@@ -109,7 +110,7 @@ def _first_network(settings: Settings, resumed: Path | None) -> tuple[Settings, 
         arrays = {name: np.stack([weight] * settings.population) for name, weight in source.weights.items()}
     else:
         arrays = initial_arrays(settings)
-    return settings, Network.of(arrays, settings)
+    return settings, Network.of(arrays, settings), source.stored if source else {}
 
 
 def _bytes_needed(settings: Settings) -> float:

@@ -62,7 +62,8 @@ class Sitting:
         result.update({"parameters": self.game.network.parameters, "members": members})
         result["emissions"] = self.settings.final_emissions
         result["seconds_verifying"] = self.game.seconds_judging
-        result["baselines"] = self.game.world.baselines(self.game.speaker(self.best), self.settings.final_emissions)
+        rivals = self.game.world.baselines(self.game.speaker(self.best), self.settings.final_emissions)
+        result["baselines"] = {name: dict(scores) for name, scores in rivals.items()}
         return result
 
     def _begin(self) -> None:
@@ -93,7 +94,8 @@ class Sitting:
     def _examine(self, number: int, count: int, occasion: list[int]) -> tuple[dict[str, Any], Exam]:
         """Score one member on fresh emissions. Their words count among those of the whole run."""
         world, member = self.game.world, self.game.members[number]
-        exam = world.examine(self.game.speaker(number), count, [self.settings.seed + number, *occasion])
+        pupil = self.game.speaker(number)
+        exam = world.examine(pupil, count, [self.settings.seed + number, *occasion])
         row = {
             "member": number,
             "level": member.curriculum.focus,
@@ -101,7 +103,7 @@ class Sitting:
             "words_so_far": len(member.found) + len(exam.words - member.found),
             "success": member.curriculum.success(world, self.settings),
             **exam.scores,
-            "sample": [self.game.manner.line(emission) for emission in exam.emissions[:SAMPLE_SIZE]],
+            "sample": [world.line(pupil, emission) for emission in exam.emissions[:SAMPLE_SIZE]],
         }
         return row, exam
 

@@ -4,7 +4,6 @@ import json
 import zipfile
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ import numpy as np
 
 from babbling_baby.pupil.memory import Heard
 from babbling_baby.pupil.network import Network
-from babbling_baby.pupil.speaker import Manner, Scorer, Speaker
+from babbling_baby.pupil.speaker import Manner, Speaker
 from babbling_baby.settings import COMMAND, Settings
 from babbling_baby.worlds import built_in
 from babbling_baby.worlds.words.world import Words
@@ -58,14 +57,11 @@ def load(run: Path | str, member: int | None = None, device: str = "auto") -> Sp
     pupil = read(Path(run).expanduser(), member)
     settings = replace(pupil.settings, device=device, threads=None)  # type: ignore[arg-type]
     network = Network.of({name: weight[None] for name, weight in pupil.weights.items()}, settings)
-
-    @cache
-    def scorer() -> Scorer:
-        return built_in.scorer(settings, pupil.stored)
-
+    speaker = Speaker(network, pupil.manner, Heard(pupil.heard))
     if {"world", "verifier"} & set(pupil.own):
-        return Speaker(network, pupil.manner, Heard(pupil.heard))
-    return Speaker(network, pupil.manner, Heard(pupil.heard), lambda said, heard: scorer()(said, heard))
+        return speaker
+    with damaged(Path(run)):
+        return built_in.speaker(speaker, settings, pupil.stored)
 
 
 def read(path: Path, member: int | None = None) -> SavedPupil:

@@ -77,6 +77,8 @@ class WriteUp(NamedTuple):
 class Term(NamedTuple):
     label: str
     meaning: str
+    share: bool = False
+    """Whether it is shown as a percentage, as is any score whose key starts with `percent_`."""
 
 
 class World(ABC):
@@ -130,7 +132,7 @@ class World(ABC):
         return 1.0
 
     def words(self, emission: bytes) -> list[str]:
-        """The words of a correct emission, for the count of those that the pupil has said."""
+        """The words of a correct emission, for the diary. A world that is not about words returns none."""
         return emission.decode(errors="backslashreplace").split()
 
     # Scoring.
@@ -149,11 +151,22 @@ class World(ABC):
         return Exam(scores, emissions, {word for said in right for word in self.words(said)})
 
     def final_scores(self, pupil: Speaker, said: set[str]) -> dict[str, Any]:
-        """Scores that are taken once, at the end of a run. `said` has all the words that the pupil got right."""
+        """Scores that are taken once, at the end of a run. `said` has all the words that the pupil got right.
+
+        Pupils are ranked by `standing`, so a test that must not choose among them belongs here and not in that.
+        """
         return {}
 
-    def baselines(self, pupil: Speaker, count: int) -> dict[str, Scores]:
+    def baselines(self, pupil: Speaker, count: int) -> Mapping[str, Mapping[str, Any]]:
         """The scores of simple rivals, by name, to set beside those of a run's best pupil on `count` emissions."""
+        return {}
+
+    def line(self, pupil: Speaker, emission: bytes) -> str:
+        """An emission of `examine` as one line for a person to read."""
+        return pupil.line(emission)
+
+    def illustrate(self, pupil: Speaker, run: Path) -> dict[str, str]:
+        """Draw PNG files for the report into a run's folder, and return the caption of each by its file name."""
         return {}
 
     def summary(self, result: Mapping[str, Any]) -> list[str]:

@@ -1,0 +1,1 @@
+"""Senses: names, pictures and sounds as bytes in one stream."""

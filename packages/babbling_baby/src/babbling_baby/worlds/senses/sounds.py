@@ -1,0 +1,59 @@
+"""A sound file as a small spectrogram [FRAMES, BANDS, 1], from 0 to 255."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from PIL import Image
+from scipy import signal
+
+from shared.errors import UserError, require
+
+SUFFIXES = (".wav", ".wave", ".flac", ".ogg", ".mp3", ".aif", ".aiff")
+LONGEST_SECONDS = 60
+HIGHEST_RATE = 384_000
+RATE = 8000
+"""Every sound is brought to a telephone's sample rate, which keeps what lies under 4 kHz."""
+WINDOW, HOP = 256, 64
+"""In samples: 32 ms of sound, every 8 ms."""
+FRAMES, BANDS = 32, 16
+LOWEST_HERTZ, HIGHEST_HERTZ = 80, 3600
+QUIET_DECIBELS = 30
+"""The start and the end are cut off for as long as they are this far under the loudest moment."""
+RANGE_DECIBELS = 55
+
+
+def read(path: Path, name: str) -> np.ndarray:
+    """Read a sound. Its sample rate, channels, loudness and the silence round it make no difference."""
+    try:
+        with path.open("rb") as stream, soundfile.SoundFile(stream) as file:
+            rate = file.samplerate
+            require(rate <= HIGHEST_RATE, f"{name} has a sample rate over {HIGHEST_RATE:,}")
+            require(file.frames <= LONGEST_SECONDS * rate, f"{name} is over {LONGEST_SECONDS} seconds long")
+            samples = file.read(file.frames, always_2d=True).mean(1)
+    except soundfile.LibsndfileError as error:
+        raise UserError(f"{name} cannot be read as a sound: {error.error_string}") from None
+    require(np.isfinite(samples).all(), f"{name} has samples that are not numbers")
+    require(len(samples) and np.ptp(samples), f"{name} is silent")
+    return spectrogram(signal.resample_poly(samples - samples.mean(), RATE, rate))
+
+
+def spectrogram(samples: np.ndarray) -> np.ndarray:
+    """The loudness in each band of the mel scale, from the sound's start to its end, stretched to FRAMES."""
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(samples, WINDOW), WINDOW)[::HOP]
+    power = np.abs(np.fft.rfft(windows * np.hanning(WINDOW))) ** 2 @ _mel_filters()
+    total = power.sum(1)
+    loud = np.flatnonzero(total >= total.max() * 10 ** (-QUIET_DECIBELS / 10))
+    decibels = 10 * np.log10(power[loud[0] : loud[-1] + 1] / power.max() + 1e-12)
+    levels = np.maximum(1 + decibels / RANGE_DECIBELS, 0).astype(np.float32)
+    stretched = Image.fromarray(levels).resize((BANDS, FRAMES), Image.Resampling.BILINEAR)
+    return np.rint(255 * np.asarray(stretched)).astype(np.uint8)[..., None]
+
+
+@cache
+def _mel_filters() -> np.ndarray:
+    """Overlapping triangles [frequencies, BANDS], evenly spaced in log(700 + hertz)."""
+    edges = np.geomspace(700 + LOWEST_HERTZ, 700 + HIGHEST_HERTZ, BANDS + 2) - 700
+    hertz = np.fft.rfftfreq(WINDOW, 1 / RATE)
+    return np.stack([np.interp(hertz, edges[band : band + 3], [0, 1, 0]) for band in range(BANDS)], 1)
