@@ -83,9 +83,8 @@ def all_findings(corpus: str | None) -> dict[str, Finding]:
         "anticipation": Finding("Does anticipation teach more?", ["anticipation", "speech"], scores),
         "peers": Finding("Do rivals end ahead of pupils alone?", ["rivals", "alone"], scores),
         "drafting": Finding("Does TiDAR change what is learned?", ["drafting", "grammar"], drafts),
-        "held-out": Finding(
-            "Does it find unheard words?", ["held-out", "held-out-imitation", "held-out-no-table"], held_out_words
-        ),
+        "held-out": Finding("Does it find unheard words?", ["held-out"], held_out_words),
+        "held-out-others": Finding("Do other pupils?", ["held-out-imitation", "held-out-no-table"], held_out_words),
     }
 
 
@@ -174,7 +173,7 @@ def main(
     """Run each finding's arms, and tabulate them.
 
     Args:
-        only: Run these of words, sentences, corpus, reward, teachers, anticipation, peers, drafting and held-out.
+        only: Run only the findings of these names, such as words, sentences, teachers or peers.
         corpus: This is a corpus of English utterances in the order said. Findings that need it are skipped without.
         pairs: Test the corpus's pupils on these minimal pairs.
         seeds: Run each arm once with each of these.

@@ -23,6 +23,7 @@ def speaker_of_three_bytes():
     rng = np.random.default_rng(0)
     arrays = {name: rng.normal(0, 0.3, array.shape).astype(np.float32) for name, array in initial_arrays(SMALL).items()}
     arrays["bytes"][..., 0] = 5
+    arrays["hint"] *= 0.2
     arrays["head"][:, 0] = np.where(np.isin(np.arange(256), list(b"ab ")), 0, -20)
     return Speaker(Network.of(arrays, SMALL), Manner(b" ", b" ", 9))
 
@@ -64,7 +65,11 @@ def test_masks_in_training_are_those_of_speaking_and_hidden_from_the_bytes(texts
         for depth in range(len(text) - 1):
             if taught and (depth + number) % 6 == 0:
                 block = drafting._Reader(NETWORK).read(text[: depth + 1], b"xxx")[4:7]
-                wanted += [odds[byte] / odds.sum() for odds, byte in zip(block, text[depth + 2 :], strict=False)]
+                for place, logits in zip(range(depth + 1, len(text) - 1), block, strict=False):
+                    alone = pack([[Example(text, 1)]])
+                    embedding = NETWORK.embed(alone.tokens[:, 0], alone.hashes[:, 0])[0, place]
+                    odds = np.exp(logits + np.asarray(embedding @ NETWORK.weights["hint"][0]))
+                    wanted.append(odds[text[place + 1]] / odds.sum())
     np.testing.assert_allclose(np.sort(np.exp(both[len(plain) :])), np.sort(wanted), rtol=1e-3)
 
 

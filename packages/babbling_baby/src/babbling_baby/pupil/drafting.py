@@ -10,6 +10,10 @@ One pass reads the last byte and the draft that follows it, with a block after e
 predictions say how much of the draft stands, and the block at that point is the next draft. A drafted byte stands
 only if the pupil would have chosen it anyway, with the same random draw. So drafts change how many passes an emission
 takes, and never what it is.
+
+One thing is added to the paper's method. Masks predict independently, so they would draft a blend of all the words
+that might follow. Here a draft is chosen from left to right, and a mask's logits get a hint from the byte that has just
+been chosen for its place: that byte's embedding, times one matrix. That needs no pass through the blocks.
 """
 
 from functools import cache
@@ -55,6 +59,9 @@ def with_masks(packed: Packed, size: int) -> Packed:
     targets = ahead[which, slot]
     drafted = (member[targets], row[targets], length + block[which] * size + slot, byte[targets])
 
+    stand_for = np.zeros_like(anchors)
+    stand_for[drafted[0], drafted[1], drafted[2] - length] = node[targets]
+
     def of_anchors(values: np.ndarray) -> np.ndarray:
         return np.take_along_axis(values, anchors, -1)
 
@@ -67,6 +74,7 @@ def with_masks(packed: Packed, size: int) -> Packed:
         examples=np.append(packed.examples, packed.examples[targets]),
         weights=np.append(packed.weights, packed.weights[targets]),
         taught=np.append(packed.taught, np.zeros(len(targets), bool)),
+        stand_for=stand_for,
     )
 
 
@@ -90,10 +98,11 @@ def speak(network: Network, prompt: bytes, end: bytes, draws: np.ndarray) -> Dra
     text, draft = bytearray(prompt), bytes(size)
     chance, passes = 1.0, 0
     while True:
-        odds = reader.read(bytes(text[reader.depth :]), draft)
+        logits = reader.read(bytes(text[reader.depth :]), draft)
+        odds = _odds(logits[: size + 1])
         passes += 1
         said = len(text) - len(prompt)
-        for standing, byte in enumerate(_choose(odds[: size + 1], draws[said:])):
+        for standing, byte in enumerate(_choose(odds, draws[said:])):
             text.append(byte)
             chance *= float(odds[standing, byte] / odds[standing].sum())
             if len(text) == stop or byte in end:
@@ -101,8 +110,12 @@ def speak(network: Network, prompt: bytes, end: bytes, draws: np.ndarray) -> Dra
             if standing == size or byte != draft[standing]:
                 break
         reader.forget(size - standing)
-        block = odds[size + 1 :].reshape(size + 1, size, BYTES)[standing]
-        draft = bytes(_choose(block, draws[said + standing + 1 :]))
+        block = logits[size + 1 :].reshape(size + 1, size, BYTES)[standing]
+        draft = reader.draft(text[-1], block, draws[said + standing + 1 :])
+
+
+def _odds(logits: np.ndarray) -> np.ndarray:
+    return np.exp(logits - logits.max(-1, keepdims=True))
 
 
 def _choose(odds: np.ndarray, draws: np.ndarray) -> list[int]:
@@ -117,6 +130,7 @@ class _Reader:
     def __init__(self, network: Network) -> None:
         self.network = network
         self.slopes = network.slopes
+        self.arrays = {name: array[0] for name, array in network.arrays().items()}
         self.tokens: list[int] = []
         self.hashes: list[int] = []
         self.cache: dict[int, list[mx.array]] = {}
@@ -130,8 +144,21 @@ class _Reader:
         kept = self.depth - count
         del self.tokens[kept:], self.hashes[kept:]
 
+    def draft(self, byte: int, block: np.ndarray, draws: np.ndarray) -> bytes:
+        """The bytes to follow one that has been said but not read, from the logits of the block before it."""
+        arrays, drafted = self.arrays, bytearray()
+        before, hashed = self.tokens[-1], self.hashes[-1]
+        for slot, logits in enumerate(block):
+            hashed = word_hash(hashed, before, byte) % 2**32
+            embedding = arrays["bytes"][byte]
+            if "prefixes" in arrays:
+                embedding = embedding + arrays["prefixes"][self.network.table_rows(hashed)]
+            drafted += bytes(_choose(_odds(logits + embedding @ arrays["hint"])[None], draws[slot:]))
+            before, byte = byte, drafted[-1]
+        return bytes(drafted)
+
     def read(self, settled: bytes, draft: bytes) -> np.ndarray:
-        """One pass. It gives the odds [nodes, 256] after the last settled byte, each drafted byte and each mask."""
+        """One pass. It gives the logits [nodes, 256] after the last settled byte, each drafted byte and each mask."""
         network, before = self.network, self.depth
         for byte in settled + draft:
             self.hashes.append(word_hash(self.hashes[-1], self.tokens[-1], byte) % 2**32 if self.tokens else 0)
@@ -155,8 +182,7 @@ class _Reader:
         with mx.stream(network.backend.streams[0]):
             outcome = network.logits(tokens[None], depths[None], hashes[None], attend)
         network.backend.evaluate(outcome)
-        logits = np.asarray(outcome)[0, len(settled) - 1 :]
-        return np.exp(logits - logits.max(-1, keepdims=True))
+        return np.asarray(outcome)[0, len(settled) - 1 :]
 
 
 @cache

@@ -25,7 +25,15 @@ def _logits(network: Network, packed: Packed, rows: np.ndarray) -> mx.array:
         return attention(query, key, value, mask).swapaxes(2, 3).reshape(members, len(rows) * length, -1)
 
     tokens, depths, hashes = (x[:, rows].reshape(members, -1) for x in (packed.tokens, packed.depths, packed.hashes))
-    return network.logits(tokens, depths, hashes, attend).reshape(members, len(rows), length, BYTES)
+    logits = network.logits(tokens, depths, hashes, attend).reshape(members, len(rows), length, BYTES)
+    if packed.stand_for is None:
+        return logits
+    hidden = packed.stand_for[:, rows]
+    tokens, hashes = (
+        np.take_along_axis(x[:, rows], hidden, -1).reshape(members, -1) for x in (packed.tokens, packed.hashes)
+    )
+    hints = (network.embed(tokens, hashes) @ network.weights["hint"]).reshape(*hidden.shape, BYTES)
+    return logits + mx.pad(hints, [(0, 0), (0, 0), (length - hidden.shape[-1], 0), (0, 0)])
 
 
 def _rows_of_each_stream(network: Network, packed: Packed) -> list[np.ndarray]:

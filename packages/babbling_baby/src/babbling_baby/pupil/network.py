@@ -21,7 +21,7 @@ Attend = Callable[[int, mx.array, mx.array, mx.array], mx.array]
 
 BYTES = 256
 STEEPEST_SLOPE, GENTLEST_SLOPE = 0.4, 0.06
-OUTSIDE_BLOCKS = ("bytes", "positions", "prefixes", "head", "gate")
+OUTSIDE_BLOCKS = ("bytes", "positions", "prefixes", "head", "gate", "hint")
 HASH_MULTIPLIER = 16_777_619
 """FNV's 32-bit prime."""
 WIDEST_GATE = 2.0
@@ -85,9 +85,7 @@ class Network:
         """From bytes, their positions and their `word_hash` [members, nodes], the next byte's logits [..., 256]."""
         weights = self.weights
         depths = np.minimum(depths, self.positions - 1)  # a draft may run past the end, where it is never used
-        x = self._look_up(weights["bytes"], tokens) + self._look_up(weights["positions"], depths)
-        if "prefixes" in weights:
-            x = x + self._look_up(weights["prefixes"], self._table_rows(hashes))
+        x = self.embed(tokens, hashes) + self._look_up(weights["positions"], depths)
         for layer in range(self.layers):
             seen = _norm(x)
             query, key, value = (seen @ weights[f"{layer}.{name}"] for name in ("query", "key", "value"))
@@ -98,7 +96,15 @@ class Network:
             x = x * WIDEST_GATE ** mx.tanh(x @ weights["gate"])
         return x @ weights["head"]
 
-    def _table_rows(self, hashes: Any) -> Any:
+    def embed(self, tokens: Integers, hashes: Integers) -> mx.array:
+        """Each byte's vector, plus that of its word so far."""
+        x = self._look_up(self.weights["bytes"], tokens)
+        if "prefixes" in self.weights:
+            x = x + self._look_up(self.weights["prefixes"], self.table_rows(hashes))
+        return x
+
+    def table_rows(self, hashes: Any) -> Any:
+        """The row of the table of prefixes that each hash chooses."""
         if self.kept_rows is None:
             return (hashes >> 8) % self.weights["prefixes"].shape[1]
         return self.kept_rows[(hashes >> 8) % len(self.kept_rows)]
@@ -107,7 +113,7 @@ class Network:
         """The network with only those rows of its table of prefixes that some hashes choose, and their numbers."""
         table = self.weights["prefixes"]
         used = np.zeros(table.shape[1], bool)
-        used[self._table_rows(hashes)] = True
+        used[self.table_rows(hashes)] = True
         rows = np.flatnonzero(used)
         weights = self.weights | {"prefixes": table[:, mx.array(rows)]}
         self.backend.evaluate(weights)
@@ -140,6 +146,8 @@ def initial_arrays(settings: Settings) -> dict[str, np.ndarray]:
     arrays["bytes"] = normal(BYTES + settings.draft, dim, 1)
     arrays["positions"] = normal(settings.positions, dim, 0.5)
     arrays["head"] = normal(dim, BYTES, 0)
+    if settings.draft:
+        arrays["hint"] = normal(dim, BYTES, 0)
     if settings.gate:
         arrays["gate"] = normal(dim, 1, 0)
     if settings.prefixes:

@@ -23,7 +23,7 @@ SQUARE_MEMORY = {"adamw": 0.999, "muon": 0.99}
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 """The coefficients of Keller Jordan's quintic."""
 NEWTON_SCHULZ_STEPS = 4
-RATES_BESIDE_MUON = {"bytes": 3.0, "positions": 3.0, "prefixes": 6.0, "head": 0.3, "gate": 0.1}
+RATES_BESIDE_MUON = {"bytes": 3.0, "positions": 3.0, "prefixes": 6.0, "head": 0.3, "gate": 0.1, "hint": 0.3}
 """AdamW's rates, relative to Muon's. These weights do not decay."""
 ROW_MEMORY = 0.999
 """β₂ for the rows of a table."""

@@ -39,6 +39,8 @@ class Packed(NamedTuple):
     """For each scored byte, the place of its example in its member's list."""
     weights: np.ndarray
     taught: np.ndarray
+    stand_for: np.ndarray | None = None
+    """If the rows end in masks, the node whose byte each hides, as [members, rows, masks]."""
 
 
 class _Row:
