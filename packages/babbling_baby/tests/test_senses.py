@@ -84,6 +84,13 @@ def test_a_drawn_digit_is_framed_whatever_its_ink_and_margins(tmp_path):
         ("quiet.wav", 16000, "FLOAT", lambda wave: wave / 1000),
         ("offset.wav", 22050, "PCM_32", lambda wave: wave + 0.2),
         ("pauses.wav", 8000, "PCM_16", lambda wave: np.pad(wave, (8000, 3000))),
+        (
+            "room.wav",
+            8000,
+            "PCM_16",
+            lambda wave: np.pad(wave, 8000) + np.random.default_rng(0).normal(0, 0.005, 18400),
+        ),
+        ("click.wav", 8000, "PCM_16", lambda wave: np.concatenate([[0.9, -0.9] * 3 + [0.9] * 9, np.zeros(4000), wave])),
         ("8-bit.wav", 11025, "PCM_U8", np.asarray),
         ("telephone.wav", 8000, "ULAW", np.asarray),
         ("lossless.flac", 96000, "PCM_16", np.asarray),
@@ -95,6 +102,11 @@ def test_a_sound_reads_alike_however_it_was_saved(name, rate, subtype, change, t
     assert (
         np.abs(found - sounds.spectrogram(tone(700))).mean() < 8 < np.abs(found - sounds.spectrogram(tone(850))).mean()
     )
+
+
+def test_a_steady_sound_is_not_taken_for_a_background():
+    hum = np.sin(2 * np.pi * 500 * np.arange(8000) / 8000)
+    assert sounds.spectrogram(hum)[2:-2].max(1).min() > 240
 
 
 def saved(write):

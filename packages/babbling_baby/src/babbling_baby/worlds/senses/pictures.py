@@ -12,8 +12,10 @@ SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".webp", ".tif", "
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "TIFF")
 MOST_PIXELS = 120_000_000
 DIGITS = "zero one two three four five six seven eight nine".split()
-DIGIT_FRAME = 32
-"""scikit-learn's digits were drawn to the height of a square of this many pixels, and then shrunk to 8."""
+DIGIT_SIDE = 8
+"""scikit-learn's digits fill the height of a square of this many pixels."""
+FRAME = 128
+"""Another digit is made like them in a square of this many."""
 LEAST_INK = 0.24
 """Their pens were thick: few cover less than this share of that square."""
 
@@ -62,10 +64,9 @@ def _framed(image: Image.Image) -> Image.Image:
     paper = np.median(np.concatenate([grey[:, 0], grey[:, -1]]))
     ink = Image.fromarray(255 - grey if paper > 127 else grey)
     marks = ink.point(lambda value: 255 * (value > 127)).getbbox()
-    if marks and ink.height > DIGIT_FRAME:  # a smaller picture has no margin to spare
-        frame = (4 * DIGIT_FRAME, 4 * DIGIT_FRAME)
-        ink = ImageOps.pad(ink.crop(marks), frame).point(lambda value: 255 * (value > 96))
-        for _ in range(DIGIT_FRAME // 4):
+    if marks and ink.height > DIGIT_SIDE:  # one of scikit-learn's own size is framed already
+        ink = ImageOps.pad(ink.crop(marks), (FRAME, FRAME)).point(lambda value: 255 * (value > 96))
+        for _ in range(FRAME // 16):
             if np.asarray(ink).mean() < 255 * LEAST_INK:
                 ink = ink.filter(ImageFilter.MaxFilter(3))
     return ImageOps.invert(ink).convert("RGB")

@@ -22,10 +22,16 @@ LOWEST_HERTZ, HIGHEST_HERTZ = 80, 3600
 QUIET_DECIBELS = 30
 """The start and the end are cut off for as long as they are this far under the loudest moment."""
 RANGE_DECIBELS = 55
+STEADY_SHARE = 0.3
+"""Where this share of the moments are about as quiet as the quietest, they are taken for the noise of the room."""
+PAUSE = 25
+"""In moments of HOP samples. A longer quiet parts one burst of sound from the next."""
+FAINT_BURST = 0.2
+"""A burst at either end is cut off if it has under this share of the strongest one's energy, as a click does."""
 
 
 def read(path: Path, name: str) -> np.ndarray:
-    """Read a sound. Its sample rate, channels, loudness and the silence round it make no difference."""
+    """Read a sound. Its sample rate, channels, loudness and the pauses round it make no difference."""
     try:
         with path.open("rb") as stream, soundfile.SoundFile(stream) as file:
             rate = file.samplerate
@@ -43,12 +49,32 @@ def spectrogram(samples: np.ndarray) -> np.ndarray:
     """The loudness in each band of the mel scale, from the sound's start to its end, stretched to FRAMES."""
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(samples, WINDOW), WINDOW)[::HOP]
     power = np.abs(np.fft.rfft(windows * np.hanning(WINDOW))) ** 2 @ _mel_filters()
-    total = power.sum(1)
-    loud = np.flatnonzero(total >= total.max() * 10 ** (-QUIET_DECIBELS / 10))
-    decibels = 10 * np.log10(power[loud[0] : loud[-1] + 1] / power.max() + 1e-12)
+    power = _trimmed(_without_hiss(power))
+    decibels = 10 * np.log10(power / power.max() + 1e-12)
     levels = np.maximum(1 + decibels / RANGE_DECIBELS, 0).astype(np.float32)
     stretched = Image.fromarray(levels).resize((BANDS, FRAMES), Image.Resampling.BILINEAR)
     return np.rint(255 * np.asarray(stretched)).astype(np.uint8)[..., None]
+
+
+def _without_hiss(power: np.ndarray) -> np.ndarray:
+    """Subtract a steady background from the power [moments, BANDS], so that the pauses round a sound are quiet."""
+    total = power.sum(1)
+    floor = np.quantile(total[total > 0], 0.1)
+    steady = (floor / 2 < total) & (total < 2.5 * floor)
+    if steady.mean() < STEADY_SHARE or total.max() < 10 * floor:  # there is no background, or nothing else
+        return power
+    hiss = power[steady].mean(0)
+    return np.maximum(power - hiss, hiss / 20) * np.where(total < 3 * floor, 1e-3, 1)[:, None]
+
+
+def _trimmed(power: np.ndarray) -> np.ndarray:
+    """The moments from the start of the first strong burst to the end of the last."""
+    total = power.sum(1)
+    loud = np.flatnonzero(total >= total.max() * 10 ** (-QUIET_DECIBELS / 10))
+    bursts = np.split(loud, np.flatnonzero(np.diff(loud) > PAUSE) + 1)
+    energies = np.array([total[burst].sum() for burst in bursts])
+    strong = np.flatnonzero(energies >= FAINT_BURST * energies.max())
+    return power[bursts[strong[0]][0] : bursts[strong[-1]][-1] + 1]
 
 
 @cache
