@@ -4,6 +4,7 @@ import io
 import shutil
 import sys
 import unicodedata
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -163,7 +164,7 @@ def album_of(folder, files, archive=False):
 def test_names_come_from_folders_or_the_starts_of_file_names(layout, archive, tmp_path):
     written = [unicodedata.normalize("NFD", "Café"), "7"]
     files = [layout.format(name=name, n=n) for name in written for n in range(10)]
-    album, notes = album_of(tmp_path, [*files, "Thumbs.db", ".DS_Store", "__MACOSX/._a.png"], archive)
+    album, notes, _ = album_of(tmp_path, [*files, "Thumbs.db", ".DS_Store", "__MACOSX/._a.png"], archive)
     assert {part: len(items.names) for part, items in album.items()} == {"train": 14, "val": 2, "test": 4}
     for grids, names in album.values():
         assert names == ["café" if number < 10 else "seven" for (number,) in grids]
@@ -172,7 +173,7 @@ def test_names_come_from_folders_or_the_starts_of_file_names(layout, archive, tm
 
 def test_folders_named_for_splits_are_kept(tmp_path):
     files = [f"{part}/{name}{n}.png" for part in ("Test", "train") for name in ("cat", "dog") for n in range(5)]
-    album, _ = album_of(tmp_path, files)
+    album = album_of(tmp_path, files).album
     assert sorted(album["test"].grids.flat) == list(range(10)) and len(album["val"].names) == 2
 
 
@@ -187,6 +188,7 @@ def test_a_copy_of_a_taught_item_is_never_held_out():
     [
         (["notes.txt"], "holds no pictures"),
         (["IMG_1.png", "IMG_2.png", "IMG_3.png"], "all called 'img'"),
+        (["test/b1.png", *(f"train/a{n}.png" for n in range(3))], "for training all have one name"),
         (["cat.png", "dog.png"], "under 3 to a name"),
         ([f"{name}/{n}.png" for name in ("a", "b" * 41) for n in range(3)], "1 to 40 bytes"),
     ],
@@ -237,6 +239,17 @@ def test_no_turn_shows_a_sound_with_a_picture(small):
     pairs = {(turn.prompt[:1], turn.prompt[-1:]) for turn in turns}
     assert len(pairs) == 4 and all(TAGS[NAME] in pair for pair in pairs)
     assert all(world.accepts(turn, turn.utterance) and not world.accepts(turn, b"") for turn in turns)
+
+
+def test_a_run_resumes_where_its_files_have_moved_but_not_changed(small, tmp_path):
+    moved = replace(small, pictures=shutil.copytree(small.pictures, str(tmp_path / "moved")))
+    assert Senses(moved).digest == Senses(small).digest
+    corner().save(tmp_path / "moved/red/0.png")
+    assert Senses(moved).digest != Senses(small).digest
+
+
+def test_the_default_digits_stay_out_of_other_sounds(small):
+    assert list(Senses(replace(small, pictures=None)).albums) == ["sound"]
 
 
 def test_copies_are_told_from_new_drawings(small):

@@ -40,7 +40,7 @@ def _series(rows: Rows, key: str, seconds_in_a_unit: float = 1) -> tuple[list[fl
     return [row["elapsed_s"] / seconds_in_a_unit for row in rows], [row[key] for row in rows]
 
 
-def _words_or_loss(rows: Rows) -> tuple[str, str]:
+def words_or_loss(rows: Rows) -> tuple[str, str]:
     """The key and title of a panel: the pupil's vocabulary or, where it has none, its loss."""
     if any(row["words_so_far"] for row in rows):
         return "words_so_far", "Distinct real words so far"
@@ -57,7 +57,7 @@ def plot_trace(path: Path, trace: Rows, promotions: Rows, levels: int) -> None:
         if scores.lines:
             scores.legend(ncols=2, loc="lower right")
 
-        key, title = _words_or_loss(trace)
+        key, title = words_or_loss(trace)
         variety.plot(*_series(trace, key))
         variety.set(title=title, xlabel="seconds")
 
@@ -91,7 +91,7 @@ def plot_together(path: Path, traces: Sequence[tuple[str, Rows]]) -> None:
     """Several named traces in the same four panels."""
     keys = [*headline_shares([rows[-1] for _, rows in traces]), "loss", "success"][:2]
     titles = {key: short_label(key) for key in keys}
-    titles |= [_words_or_loss([rows[-1] for _, rows in traces]), ("level", "Focus level")]
+    titles |= [words_or_loss([rows[-1] for _, rows in traces]), ("level", "Focus level")]
     if len(titles) < 4:  # the loss has a panel already
         titles["turns"] = "Turns"
     with plots.figure(path, 2, 2, (11, 7)) as grid:

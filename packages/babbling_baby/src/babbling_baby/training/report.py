@@ -135,6 +135,7 @@ def journey(runs: Sequence[Path], path: Path) -> Table:
         leader = max(rows, key=lambda row: (row["words_so_far"], row["level"], row["success"]))["member"]
         traces.append((run.resolve().name, rows_of(run / TRACE, leader)))
     figures.plot_together(path, traces)
-    keys = ["turns", "level", *figures.headline_shares([rows[-1] for _, rows in traces]), "words_so_far"]
+    lasts = [rows[-1] for _, rows in traces]
+    keys = ["turns", "level", *figures.headline_shares(lasts), figures.words_or_loss(lasts)[0]]
     ends = [[name, *(_figure(key, rows[-1][key]) for key in keys)] for name, rows in traces]
     return Table("The last row of each trace", ["run", *map(short_label, keys)], ends)

@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from shared.errors import flag, require, require_range
+from babbling_baby.worlds.textless import SMALL_PUPIL, refuse_text
+from shared.errors import require_range
 
 if TYPE_CHECKING:
     from babbling_baby.settings import Settings
@@ -11,12 +12,7 @@ WORKED = 40
 DEFAULTS: dict[str, Any] = {
     "log_interval": 10,
     "final_emissions": 1200,
-    "layers": 2,
-    "dim": 64,
-    "heads": 4,
-    "feed_forward": 128,
-    "recency": False,
-    "prefixes": 0,
+    **SMALL_PUPIL,
     "batch": 128,
     "minibatch": 32,
     "learning_rate": (0.03,),
@@ -30,7 +26,4 @@ DEFAULTS: dict[str, Any] = {
 def check(settings: "Settings") -> None:
     require_range(settings, "worked", 1)
     if settings.world == "machine":
-        for name in ("words", "data"):
-            require(
-                getattr(settings, name) is None, f"{flag(name)} is not for --world machine, which has its own tasks"
-            )
+        refuse_text(settings, "it has its own tasks")

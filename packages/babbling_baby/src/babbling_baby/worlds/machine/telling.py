@@ -36,5 +36,5 @@ def summary(result: Mapping[str, Any]) -> list[str]:
         f"and {adapted:.1%} if the numbers and names are put right."
     ]
     if solved < max(copy, adapted):
-        sentences.append("So a look-up is still ahead of it: give it longer.")
+        sentences.append("So a look-up is still ahead of it.")
     return sentences

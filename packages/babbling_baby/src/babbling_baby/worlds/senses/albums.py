@@ -1,5 +1,6 @@
 """Named pictures or sounds: finding them in a folder or archive, reading their names, and holding some out."""
 
+import hashlib
 import re
 import tempfile
 import unicodedata
@@ -36,6 +37,14 @@ class Items(NamedTuple):
 Album = dict[Split, Items]
 
 
+class Found(NamedTuple):
+    album: Album
+    notes: list[str]
+    """Sentences for the user on how it was read."""
+    digest: str = ""
+    """A hash of the files themselves, since another machine may round a pixel otherwise."""
+
+
 def plain_name(text: str) -> str:
     """A name in lower case, as one line. A numeral under 10 is spelled out, so that it meets the default digits."""
     visible = "".join(" " if unicodedata.category(char) in ("Cc", "Cs") else char for char in text)
@@ -43,10 +52,8 @@ def plain_name(text: str) -> str:
     return DIGITS[int(name)] if re.fullmatch("0*[0-9]", name) else name
 
 
-def read(
-    source: str, noun: str, suffixes: Sequence[str], reader: Callable[[Path, str], np.ndarray]
-) -> tuple[Album, list[str]]:
-    """The album of a folder or archive, and sentences on how it was read."""
+def read(source: str, noun: str, suffixes: Sequence[str], reader: Callable[[Path, str], np.ndarray]) -> Found:
+    """Read a folder or archive. `reader` makes a grid from a file's path, and is given its name for errors."""
     path, account = Path(source), Account()
     require(path.exists(), f"{path}: no such file or folder")
     with tempfile.TemporaryDirectory() as scratch:
@@ -62,13 +69,19 @@ def read(
         names = list(named.values())
         _check(names, f"the {noun}s of {path}, named by {by},")
         grids = np.stack([reader(file.path, file.name) for file in named])
+        digest = hashlib.sha256()
+        for file, name in named.items():
+            digest.update(f"{name} {_split_of(file)}".encode() + file.path.read_bytes())
 
     album = split(grids, names, [_split_of(file) for file in named])
     held_out = all(items.names for items in album.values())
     require(held_out, f"{path} has too few different {noun}s of any one name to hold some out: {HOW_TO_NAME}")
+    require(len(names_of(album)) > 1, f"the {noun}s of {path} that are for training all have one name")
     copies = len(names) - sum(len(items.names) for items in album.values())
     notes = [f"Read {counted(len(names), noun)}, named by {by}. {described(album)}", *account.sentences()]
-    return album, notes + [f"Left out {counted(copies, noun)} that repeated another."] * bool(copies)
+    if copies:
+        notes.append(f"Left out {counted(copies, noun)} that repeated another.")
+    return Found(album, notes, digest.hexdigest())
 
 
 def names_of(album: Album) -> list[str]:
@@ -84,7 +97,8 @@ def listed(names: list[str]) -> str:
 
 def described(album: Album) -> str:
     taught, validation, test = (len(album[part].names) for part in ("train", "val", "test"))
-    return f"{taught:,} are taught, {validation:,} validate and {test:,} test, of {listed(names_of(album))}."
+    sizes = f"{taught:,} are taught, {validation:,} are for validation and {test:,} are for the test."
+    return f"{sizes} The names are {listed(names_of(album))}."
 
 
 def _named(files: list[File], account: Account) -> tuple[dict[File, str], str]:

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from babbling_baby.worlds.textless import SMALL_PUPIL, refuse_text
 from shared.errors import flag, require, require_range
 
 if TYPE_CHECKING:
@@ -10,12 +11,7 @@ if TYPE_CHECKING:
 DEFAULTS: dict[str, Any] = {
     "log_interval": 10,
     "final_emissions": 1000,
-    "layers": 2,
-    "dim": 64,
-    "heads": 4,
-    "feed_forward": 128,
-    "recency": False,
-    "prefixes": 0,
+    **SMALL_PUPIL,
     "batch": 512,
     "minibatch": 64,
     "learning_rate": (0.04,),
@@ -33,6 +29,4 @@ def check(settings: "Settings") -> None:
     for name in ("pictures", "sounds"):
         require(getattr(settings, name) != "", f"{flag(name)} is empty")
     if settings.world == "senses":
-        for name in ("words", "data"):
-            advice = "give --pictures or --sounds"
-            require(getattr(settings, name) is None, f"{flag(name)} is not for --world senses: {advice}")
+        refuse_text(settings, "give --pictures or --sounds")

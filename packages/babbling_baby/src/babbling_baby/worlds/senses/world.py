@@ -1,6 +1,5 @@
 """Senses as a world: the teacher shows a picture or a sound with its name, and never a picture with a sound."""
 
-import hashlib
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,7 @@ from babbling_baby.pupil.speaker import Manner, Seed, Speaker
 from babbling_baby.settings import Settings
 from babbling_baby.worlds.base import STORED_PROMPTS, Exam, Turn, World
 from babbling_baby.worlds.senses import albums, pictures, scoring, sounds, telling
-from babbling_baby.worlds.senses.albums import Album, names_of
+from babbling_baby.worlds.senses.albums import Found, names_of
 from babbling_baby.worlds.senses.codec import SENSES, Codec, nearest, varied
 from babbling_baby.worlds.senses.perceiver import Perceiver
 from babbling_baby.worlds.senses.scoring import Judge
@@ -34,7 +33,8 @@ class Senses(World):
     def __init__(self, settings: Settings, kept: bytes = b"") -> None:
         """`kept` is the stream of the run that is resumed or started from, whose bytes must keep their meaning."""
         self.settings = settings
-        self.albums, self.notes = _read(settings)
+        self._found = _read(settings)
+        self.albums = {sense: found.album for sense, found in self._found.items()}
         earlier = Stream.from_stored(kept).codecs if kept else {}
         codecs = {}
         for sense, album in self.albums.items():
@@ -45,6 +45,9 @@ class Senses(World):
                 codecs[sense].shape == grids.shape[1:], f"the pupil that this run starts from has --picture-side {side}"
             )
         names = {sense: names_of(album) for sense, album in self.albums.items()}
+        self.notes = [note for found in self._found.values() for note in found.notes]
+        if len(names) > 1 and not set(names["picture"]) & set(names["sound"]):
+            self.notes.append("No sound has the name of a picture, so the two cannot be paired.")
         self.stream = Stream(codecs, names, digits=not settings.pictures)
         self.judges = {sense: Judge(codecs[sense], album) for sense, album in self.albums.items()}
 
@@ -157,31 +160,23 @@ class Senses(World):
 
     @property
     def digest(self) -> str:
-        digest = hashlib.sha256()
-        for album in self.albums.values():
-            for grids, names in album.values():
-                digest.update(grids.tobytes() + "\n".join(names).encode())
-        return digest.hexdigest()
+        return "".join(found.digest for found in self._found.values())
 
     def stored(self) -> dict[str, bytes]:
         return {"stream": self.stream.stored()}
 
 
-def _read(settings: Settings) -> tuple[dict[str, Album], list[str]]:
-    """The album of each sense, and sentences on them. The default digits stay only beside sounds of digits."""
+def _read(settings: Settings) -> dict[str, Found]:
+    """The album of each sense. The default digits stay only beside sounds of digits."""
     found = {}
-    notes: list[str] = []
     if settings.pictures:
         reader = partial(pictures.read, side=settings.picture_side)
-        found["picture"], notes = albums.read(settings.pictures, "picture", pictures.SUFFIXES, reader)
+        found["picture"] = albums.read(settings.pictures, "picture", pictures.SUFFIXES, reader)
     if settings.sounds:
-        found["sound"], more = albums.read(settings.sounds, "sound", sounds.SUFFIXES, sounds.read)
-        notes += more
-    heard = set(names_of(found["sound"])) if settings.sounds else set()
-    if not settings.pictures and heard <= set(pictures.DIGITS):
-        grids, names = pictures.digits(settings.picture_side)
-        found = {"picture": albums.split(grids, names, [None] * len(names))} | found
-        notes.append(f"scikit-learn has {len(names):,} pictures of digits. {albums.described(found['picture'])}")
-    if heard and "picture" in found and not heard & set(names_of(found["picture"])):
-        notes.append("No sound has the name of a picture, so the two cannot be paired.")
-    return found, notes
+        found["sound"] = albums.read(settings.sounds, "sound", sounds.SUFFIXES, sounds.read)
+    if settings.pictures or (settings.sounds and set(names_of(found["sound"].album)) - set(pictures.DIGITS)):
+        return found
+    grids, names = pictures.digits(settings.picture_side)
+    digits = albums.split(grids, names, [None] * len(names))
+    note = f"scikit-learn has {len(names):,} pictures of digits. {albums.described(digits)}"
+    return {"picture": Found(digits, [note])} | found
