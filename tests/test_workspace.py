@@ -52,14 +52,16 @@ def test_commands_start_without_a_framework(tmp_path):
         ("x86_64-manylinux_2_28", "oddlm-gridlm", {"torch"}),
         ("aarch64-manylinux_2_28", "oddlm-troupe", {"numba"}),
         ("aarch64-manylinux_2_28", "oddlm-gridlm", {"torch"}),
-        ("aarch64-apple-darwin", None, {"torch", "numba", "mlx"}),
+        ("aarch64-apple-darwin 13.0", "oddlm-troupe", {"numba"}),
+        ("aarch64-apple-darwin 14.0", None, {"torch", "numba", "mlx"}),
         ("x86_64-pc-windows-msvc", None, {"torch", "numba"}),
     ],
 )
 def test_each_documented_platform_has_wheels(platform, only, frameworks, tmp_path):
+    platform, _, macos = platform.partition(" ")
     command = "uv sync --dry-run --offline --frozen --no-build --no-install-workspace --python-platform".split()
     command += [platform, "--python", sys.executable, *(["--package", only] if only else [])]
-    env = os.environ | {"UV_PROJECT_ENVIRONMENT": str(tmp_path / "none"), "MACOSX_DEPLOYMENT_TARGET": "14.0"}
+    env = os.environ | {"UV_PROJECT_ENVIRONMENT": str(tmp_path / "none"), "MACOSX_DEPLOYMENT_TARGET": macos}
     done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert set(re.findall(r"\+ (torch|numba|mlx)==", done.stderr)) == frameworks

@@ -25,5 +25,6 @@ def test_troupe(sh, line, tmp_path):
         assert len(endless.stdout.read(100)) == 100
         endless.stdout.close()
     assert endless.returncode == 141
-    sh("troupe-crystal --actors 40 --samples 500 --out crystal")
+    shown = sh("troupe-crystal --actors 40 --samples 500 --out crystal").stdout
+    assert "No suffix of 12 symbols came twice" in shown and "nan" not in shown
     assert (tmp_path / "crystal/fig3.png").exists() and (tmp_path / "crystal/report.html").exists()

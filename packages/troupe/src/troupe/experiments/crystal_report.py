@@ -1,5 +1,6 @@
 """The crystal's table, figure and report."""
 
+import math
 from dataclasses import asdict
 from pathlib import Path
 
@@ -24,21 +25,29 @@ TERMS = {
 def publish(result: CrystalResult, folder: Path, quiet: bool) -> None:
     _plot(result, folder / "fig3.png")
     settings = result["settings"]
-    most = max(result["cells"], key=lambda cell: cell["depths"][-1]["by_class"])
-    verdict = [
-        f"Compared {result['samples']:,} states of {settings.actors:,} actors as they heard {result['corpus']}.",
-        f"The most ordered troupe has β {most['beta']:g}: {most['depths'][-1]['by_class']:.1%} of the repeated "
-        f"suffixes of {settings.depth} symbols fix its whole state.",
-    ]
     report.publish(
         folder,
         [_table(result)],
         {"fig3.png": "Fig. 3. How far the last symbols determine the state."},
-        verdict=verdict,
+        verdict=_verdict(result),
         terms=TERMS,
         about={"command": "troupe-crystal", "corpus": result["corpus"], "settings": asdict(settings)},
         quiet=quiet,
     )
+
+
+def _verdict(result: CrystalResult) -> list[str]:
+    settings = result["settings"]
+    compared = f"Compared {result['samples']:,} states of {settings.actors:,} actors as they heard {result['corpus']}."
+    most = max(result["cells"], key=lambda cell: cell["depths"][-1]["by_class"])
+    share = most["depths"][-1]["by_class"]
+    if math.isnan(share):
+        return [compared, f"No suffix of {settings.depth} symbols came twice: raise --samples, or lower --depth."]
+    return [
+        compared,
+        f"The most ordered troupe has β {most['beta']:g}: {share:.1%} of the repeated suffixes of {settings.depth} "
+        "symbols fix its whole state.",
+    ]
 
 
 def _table(result: CrystalResult) -> Table:
@@ -47,7 +56,8 @@ def _table(result: CrystalResult) -> Table:
         deepest = cell["depths"][-1]
         counts = cell["distinct_states"], cell["k_star"], cell["shared_states"]
         shares = deepest["by_class"], deepest["by_sample"], deepest["shifted"], deepest["mean_field"]
-        rows.append((f"{cell['beta']:g}", cell["derrida"], *counts, *(f"{share:.1%}" for share in shares)))
+        percentages = [None if math.isnan(share) else f"{share:.1%}" for share in shares]
+        rows.append((f"{cell['beta']:g}", cell["derrida"], *counts, *percentages))
     header = ["β", "spread", "distinct", "k*", "shared", "by class", "by sample", "shifted", "mean field"]
     return Table(
         f"{result['samples']:,} states, and their determinism at depth {result['settings'].depth}", header, rows
