@@ -69,3 +69,18 @@ def test_one_text_is_told_from_several():
     for wrong in ([0.5, 1.5], ["ab", b"c"], None):
         with pytest.raises(UserError):
             as_texts(wrong)
+
+
+@pytest.mark.parametrize(
+    ("text", "kind", "line_end"),
+    [
+        ("a a a\n", "chars", 2),
+        ("a a a\n", "bytes", 2),
+        ("a a a\n", "tokens", 1),
+        ("a a a\n", "letters", None),
+        (b"aa\n", "chars", 1),
+        ([10, 3], "chars", None),
+    ],
+)
+def test_the_line_end(text, kind, line_end):
+    assert fit_alphabet(text, kind).line_end == line_end

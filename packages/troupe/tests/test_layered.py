@@ -1,5 +1,6 @@
 """The layered troupe, its hashed readout, and the readout that goes on learning."""
 
+import re
 from unittest import mock
 
 import numpy as np
@@ -37,7 +38,7 @@ def slow_step(actors, moods, symbol):
     after, word = [], 2**32
     for actor, (neighbour,) in enumerate(actors.wiring):
         source = int(moods[actor])
-        if actors.cues[actor] in (EVERY_SYMBOL, symbol):
+        if actors.cues[actor] in (EVERY_SYMBOL, symbol, 0 if symbol == actors.line_end else symbol):
             source = 0 if neighbour == NOBODY else int(moods[neighbour])
         if not actors.deaf[actor]:
             first, second = map(int, actors.keys[actor])
@@ -51,9 +52,9 @@ def slow_step(actors, moods, symbol):
     return after
 
 
-@given(st.integers(2, 30), st.sampled_from([2, 300, 2**32]), st.floats(0, 1), st.integers(1, 8))
-def test_lanes_equal_one_actor_at_a_time(size, moods, beta, layers):
-    actors, ids = LayeredActors(size, moods, beta, layers, seed=size), IDS[:40]
+@given(st.integers(2, 30), st.sampled_from([2, 300, 2**32]), st.floats(0, 1), st.integers(1, 8), st.integers(-1, 3))
+def test_lanes_equal_one_actor_at_a_time(size, moods, beta, layers, line_end):
+    actors, ids = LayeredActors(size, moods, beta, layers, seed=size, line_end=line_end), IDS[:40]
     _, found = states(actors, ids, 512, 0, np.arange(len(ids)))
     state = actors.home()
     for symbol, row in zip([0, *ids.tolist()], found, strict=False):
@@ -140,6 +141,11 @@ def test_the_dynamics_do_not_depend_on_the_text(fitted):
     other = small().fit(random_letters(500, 0))
     for ours, theirs in zip(fitted.fitted_.model.companies, other.fitted_.model.companies, strict=True):
         np.testing.assert_equal(ours.arrays(), theirs.arrays())
+
+
+def test_a_line_end_parts_words_as_a_space_does():
+    train, val = (re.sub(r"(\w+ \w+ \w+) ", "\\1\n", text) for text in (TRAIN, VAL))
+    assert small().fit(train).score(val) > small(line_end_cue=False).fit(train).score(val) + 0.03
 
 
 def test_the_budget_of_rows_is_kept_and_used():

@@ -73,6 +73,11 @@ class Alphabet(ABC):
     def unknown(self) -> int:
         return len(self.codes)
 
+    @property
+    def line_end(self) -> int | None:
+        """The symbol that ends a line, if there is one."""
+        return next((symbol for symbol in range(self.unknown) if self.decode([symbol]) in (LINE_END, b"\n")), None)
+
     @abstractmethod
     def ids(self, text: Any, whole: bool = True) -> tuple[np.ndarray, int]:
         """Return a text's symbols and how many characters they count as. A prompt is not a `whole` text."""

@@ -65,6 +65,7 @@ class Troupe(TransformerMixin, BaseEstimator):
         cued: float = TroupeSettings.cued,
         deaf: float = TroupeSettings.deaf,
         heredity: float = TroupeSettings.heredity,
+        line_end_cue: bool = TroupeSettings.line_end_cue,
         alphabet: AlphabetName = TroupeSettings.alphabet,
         stretch: int = TroupeSettings.stretch,
         washout: int = TroupeSettings.washout,
@@ -88,6 +89,7 @@ class Troupe(TransformerMixin, BaseEstimator):
         self.cued = cued
         self.deaf = deaf
         self.heredity = heredity
+        self.line_end_cue = line_end_cue
         self.alphabet = alphabet
         self.stretch = stretch
         self.washout = washout
@@ -141,7 +143,7 @@ class Troupe(TransformerMixin, BaseEstimator):
         elif training.needs_validation(settings, settings.readout):
             train, val = _split(train, len(train) - len(train) // HELD_OUT)
         training.require_room(settings, len(alphabet), [settings.readout], len(train))
-        companies = self._draw(settings)
+        companies = self._draw(settings, alphabet)
         models = training.fit(companies, [settings.readout], train, val, len(alphabet), settings, settings.seed)
         self.fitted_ = Fitted(settings, alphabet, models[settings.readout])
         return self
@@ -153,8 +155,8 @@ class Troupe(TransformerMixin, BaseEstimator):
         [actors]. They are saved with the troupe, so its file opens without the subclass.
         """
 
-    def _draw(self, settings: TroupeSettings) -> list[Company]:
-        companies = draw(settings, settings.beta, settings.seed, settings.companies)
+    def _draw(self, settings: TroupeSettings, alphabet: Alphabet) -> list[Company]:
+        companies = draw(settings, settings.beta, settings.seed, settings.companies, alphabet.line_end)
         for company in companies:
             changed = deepcopy(company)
             self.rewire(changed)

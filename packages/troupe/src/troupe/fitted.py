@@ -58,11 +58,12 @@ class Fitted:
             require(saved.state["format_version"] <= FORMAT_VERSION, f"{path} has a newer format: upgrade oddlm")
             settings = TroupeSettings(**saved.state["params"])
             alphabet = restore(saved.state["alphabet"])
-            return cls(settings, alphabet, _restore_model(saved, settings, len(alphabet)))
+            return cls(settings, alphabet, _restore_model(saved, settings, alphabet))
 
 
-def _restore_model(saved: Snapshot, settings: TroupeSettings, symbols: int) -> Model:
-    companies = draw(settings, settings.beta, settings.seed, settings.companies)
+def _restore_model(saved: Snapshot, settings: TroupeSettings, alphabet: Alphabet) -> Model:
+    symbols = len(alphabet)
+    companies = draw(settings, settings.beta, settings.seed, settings.companies, alphabet.line_end)
     readouts: list[Readout] = []
     for number, company in enumerate(companies):
         arrays = saved.under(f"{number}/")

@@ -2,6 +2,7 @@
 
 The actors stand in layers, and each watches one neighbour in the layer before. Its *cue* is drawn too: either every
 symbol, or a single one, with the common symbols the likeliest. An actor with a single cue may be *deaf*.
+A line end can count as the commonest symbol's cue too, since it parts words as a space does.
 
     source_i(t)   = the neighbour's mood if symbol(t) is actor i's cue, else its own mood
     mood_i(t + 1) = source_i(t) if it is deaf, else table_i(source_i(t), symbol(t))
@@ -32,6 +33,7 @@ EVERY_SYMBOL = -1
 """The cue of an actor that turns to its neighbours at every step."""
 NOBODY = -1
 """The neighbour of the first layer, who is always at home."""
+NO_LINE_END = -1
 COMMONEST_CUE = 0.9
 """A single cue is the commonest symbol with this chance, and else the next with the same chance, and so on."""
 WALKS_FOR_AN_ACTOR = 10
@@ -42,13 +44,15 @@ COLUMNS = 1 << 22
 @inner
 def _step(now: np.ndarray, after: np.ndarray, heard: np.ndarray, rules: tuple) -> None:
     """Write into `after` the moods [actors, LANES] that follow `now`, on hearing one symbol in each lane."""
-    wiring, cues, deaf, keys, threshold, moods = rules
+    wiring, cues, deaf, keys, threshold, moods, line_end = rules
     symbol = convert(load(heard, 0, LANES), np.uint32)
+    line_end_as_commonest = where_below(symbol ^ line_end, 1, 0, symbol)
     for actor in range(len(wiring)):
         neighbour = wiring[actor, 0]
         source = symbol * 0 if neighbour == NOBODY else moods_of(now, neighbour)
         if cues[actor] != EVERY_SYMBOL:
-            source = where_below(symbol ^ cues[actor], 1, source, moods_of(now, actor))
+            as_cue = line_end_as_commonest if cues[actor] == 0 else symbol
+            source = where_below(as_cue ^ cues[actor], 1, source, moods_of(now, actor))
         if not deaf[actor]:
             dice = random_bits(source * FOLD + (symbol * SPREAD_SYMBOL ^ keys[actor, 0]), keys[actor, 1])
             source = _entry(dice, threshold, moods)
@@ -70,6 +74,7 @@ def _hear(state: np.ndarray, symbols: np.ndarray, wanted: np.ndarray, rules: tup
 class LayeredActors(Company):
     """One random layered troupe. Its symbols must be numbered from the commonest, since cues favour low numbers.
 
+    The symbol `line_end`, if one is given, also cues the actors whose cue is symbol 0.
     Every actor has a feature in every sample: its mood, xor a random number of its own.
     """
 
@@ -85,11 +90,13 @@ class LayeredActors(Company):
         deaf: float = DynamicsSettings.deaf,
         heredity: float = DynamicsSettings.heredity,
         seed: int | Sequence[int] = 0,
+        line_end: int | None = None,
     ) -> None:
         require(layers, "layers must be at least 1")
         settings = DynamicsSettings(actors=actors, moods=moods, layers=layers, cued=cued, deaf=deaf, heredity=heredity)
         require(0 <= beta <= 1, f"beta must be between 0 and 1, not {beta}")
         self.size, self.moods, self.beta = actors, moods, beta
+        self.line_end = NO_LINE_END if line_end is None else line_end
         rng = np.random.default_rng(seed)
         parts = _draw_parts(settings, rng)
         self.wiring = np.array([[part.neighbour] for part in parts], np.int64)
@@ -102,7 +109,7 @@ class LayeredActors(Company):
 
     def hear(self, state: np.ndarray, symbols: np.ndarray, wanted: np.ndarray) -> Rows:
         samples = np.empty((int(wanted.sum()), self.size), np.uint32)
-        rules = self.wiring, self.cues, self.deaf, self.keys, round(self.beta * 2**31), self.moods
+        rules = self.wiring, self.cues, self.deaf, self.keys, round(self.beta * 2**31), self.moods, self.line_end
         _hear(state, np.ascontiguousarray(symbols, np.uint16), wanted, rules, samples)
         samples ^= self.keys[:, 0].copy()
         return Rows(np.arange(len(samples) + 1) * self.size, samples.ravel(), None)

@@ -19,13 +19,19 @@ from troupe.settings import DynamicsSettings
 Readout = Linear | Hashed
 
 
-def draw(settings: DynamicsSettings, beta: float, seed: int, companies: int = 1) -> list[Company]:
-    """Return the companies that a seed gives. They have the same wiring at every setting of the dial."""
+def draw(
+    settings: DynamicsSettings, beta: float, seed: int, companies: int = 1, line_end: int | None = None
+) -> list[Company]:
+    """Return the companies that a seed gives. They have the same wiring at every setting of the dial.
+
+    `line_end` is the symbol that ends a line, if the alphabet has one.
+    """
     size = settings.actors // companies
     seeds = [[seed, number] for number in range(companies)]
     if settings.layers:
-        chances = settings.cued, settings.deaf, settings.heredity
-        return [LayeredActors(size, settings.moods, beta, settings.layers, *chances, seed) for seed in seeds]
+        parts = settings.layers, settings.cued, settings.deaf, settings.heredity
+        line_end = line_end if settings.line_end_cue else None
+        return [LayeredActors(size, settings.moods, beta, *parts, seed, line_end) for seed in seeds]
     return [Actors(size, settings.moods, settings.neighbours, beta, settings.dial, seed) for seed in seeds]
 
 

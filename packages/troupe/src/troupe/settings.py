@@ -21,7 +21,7 @@ class DynamicsSettings:
 
     TOPICS: ClassVar[dict[str, str]] = {
         "troupe": "actors moods neighbours dial",
-        "layered troupe": "layers cued deaf heredity",
+        "layered troupe": "layers cued deaf heredity line_end_cue",
         "hearing": "alphabet stretch washout",
     }
 
@@ -41,6 +41,8 @@ class DynamicsSettings:
     """With this chance such an actor copies its neighbour's mood on its cue, and otherwise holds still."""
     heredity: float = 0.95
     """With this chance an actor has its neighbour's cue, in place of a fresh draw."""
+    line_end_cue: bool = False
+    """A line end also cues the actors whose cue is the commonest symbol, which in English is the space."""
     alphabet: AlphabetName = "chars"
     """Under chars every character is a symbol, or every byte if there are over 255 characters. Under letters, text
     is lower-cased and any run of other characters is one space. Under tokens, spaces separate the symbols and a
@@ -200,7 +202,15 @@ PRESETS = {
     "keep-own": Sweep(dial="keep-own", betas=(0.3, 0.6, 0.9, 0.99)),
     "pinning": Sweep(betas=(0.3, 0.8, 0.85, 0.865, 0.88, 0.9, 0.92, 0.935, 0.95), seeds=(5,)),
     "champion": Sweep(
-        actors=128, companies=2, moods=MOST_MOODS, layers=32, betas=(0.0,), readouts=("logistic",), rows=10, gigabytes=5
+        actors=128,
+        companies=2,
+        moods=MOST_MOODS,
+        layers=32,
+        betas=(0.0,),
+        readouts=("logistic",),
+        rows=10,
+        gigabytes=5,
+        line_end_cue=True,
     ),
 }
 

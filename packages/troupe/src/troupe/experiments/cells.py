@@ -64,7 +64,7 @@ class TroupeCell:
         return f"β {self.beta}, seed {self.seed}"
 
     def run(self, settings: Sweep, text: Splits, show: Report = lambda _: None) -> Outcome:
-        companies = draw(settings, self.beta, self.seed, settings.companies)
+        companies = draw(settings, self.beta, self.seed, settings.companies, text.alphabet.line_end)
         models, scores = _fit_and_score(companies, self.seed, settings, text, show)
         best = min(scores, key=lambda name: scores[name]["val_bpc"])
 

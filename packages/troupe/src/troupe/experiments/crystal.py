@@ -63,7 +63,8 @@ def _measure_all(settings: Crystal) -> CrystalResult:
     with display.Progress("troupe-crystal") as bar:
         for beta in settings.betas:
             bar.update(len(cells) / len(settings.betas), f"β {beta}")
-            cells.append(_measure_troupe(settings, beta, ids, skip, suffixes))
+            (actors,) = draw(settings, beta, settings.seed, line_end=alphabet.line_end)
+            cells.append(_measure_troupe(settings, actors, beta, ids, skip, suffixes))
     return {"settings": settings, "corpus": source.name, "samples": len(ids) - skip, "cells": cells}
 
 
@@ -79,9 +80,8 @@ def _suffix_classes(ids: np.ndarray, symbols: int, skip: int, deepest: int) -> l
 
 
 def _measure_troupe(
-    settings: Crystal, beta: float, ids: np.ndarray, skip: int, suffixes: list[np.ndarray]
+    settings: Crystal, actors: Company, beta: float, ids: np.ndarray, skip: int, suffixes: list[np.ndarray]
 ) -> CrystalRow:
-    (actors,) = draw(settings, beta, settings.seed)
     rng = np.random.default_rng([settings.seed, 0, 2])
     spread = derrida.spread(actors, ids, settings.washout, rng)
     paired = skip + rng.integers(len(ids) - skip, size=2 * PAIRS)
