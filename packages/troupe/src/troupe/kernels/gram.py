@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from troupe.kernels.compiling import inner, kernel
-from troupe.kernels.simd import load, nonzero_bits, store, zeros
+from troupe.kernels.simd import load, nonzero_bits, prefetch, store, zeros
 
 WORDS = 8
 COLUMNS = 64 * WORDS
@@ -68,6 +68,8 @@ def _count(planes: np.ndarray, bits: np.ndarray, ends: np.ndarray, samples: np.n
         base = block * bits.shape[1] * WORDS
         for feature in range(block * COLUMNS, size):
             at = (block * size + feature) * depth * WORDS
+            for plane in range(FEWEST_PLANES):  # the planes are too many for the cache, so ask for the next ones early
+                prefetch(planes, at + (2 * depth + plane) * WORDS)
             ones, twos = load(planes, at, WORDS), load(planes, at + WORDS, WORDS)
             fours, eights = load(planes, at + 2 * WORDS, WORDS), load(planes, at + 3 * WORDS, WORDS)
             for k in range(ends[feature], ends[feature + 1], GROUP):

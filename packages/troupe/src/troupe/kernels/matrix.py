@@ -1,5 +1,6 @@
 """A troupe's states over its texts as a sparse matrix, with a row for each symbol or for each text."""
 
+from array import array
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,28 +14,31 @@ from troupe.kernels.streams import Stream
 
 def feature_matrix(streams: Sequence[Stream]) -> sparse.csr_array:
     """Return the features [symbols, those of every stream] just before each symbol."""
+    # A row's place is known only once all the rows before it have been heard, so its features wait until then.
+    waiting, chunks = array("I"), []
     lengths = np.zeros(len(streams[0].symbols), np.int64)
-    heard = []  # a row's place in the matrix is known only once all the rows before it have been heard
-    samples = entries = width = 0
+    samples = width = 0
     for stream in streams:
         for (starts, features, _), places in stream.chunks():
             assert features is not None
+            chunks.append((len(waiting) + starts, width, stream.dynamics.features, places))
+            waiting.frombytes(features.view(np.uint8).data)
             lengths[places] += np.diff(starts)
-            entries += len(features)
             samples += len(places)
-            _require_room(entries * len(streams) * len(lengths) // samples)  # if the rest is like this
-            heard.append((starts, features.copy(), width, stream.dynamics.features, places))
+            _require_room(len(waiting) * len(streams) * len(lengths) // samples)  # if the rest is like this
         width += stream.dynamics.features
 
-    index = sparse.get_index_dtype(maxval=max(entries, width))
+    heard = np.frombuffer(waiting, np.uint32)
+    index = sparse.get_index_dtype(maxval=max(len(heard), width))
     ends = np.append(0, lengths.cumsum())
-    columns = np.empty(entries, index)
+    columns = np.empty(len(heard), index)
     cursors = ends[:-1].copy()
-    for starts, features, first_column, own_width, places in heard:
-        _copy_rows(starts, features, first_column, own_width, cursors[places], columns)
+    for starts, first_column, own_width, places in chunks:
+        _copy_rows(starts, heard, first_column, own_width, cursors[places], columns)
         cursors[places] += np.diff(starts)
-    del heard
-    return sparse.csr_array((np.ones(entries, np.float32), columns, ends.astype(index)), (len(lengths), width))
+    ones = heard.view(np.float32)  # the same memory serves for the matrix's values
+    ones.fill(1)
+    return sparse.csr_array((ones, columns, ends.astype(index)), (len(lengths), width))
 
 
 def _require_room(entries: int) -> None:
