@@ -10,12 +10,11 @@ Apple GPU against the CPU.
 Timings use random tokens, since they do not depend on the text.
 """
 
+import gc
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 
 import gridlm
 
@@ -25,6 +24,8 @@ gridlm.tune_process()  # as the commands do, before torch loads
 import numpy as np
 import plain
 import torch
+from card import CUDA, DEVICE, prepared
+from gpu_checks import check
 
 from gridlm.grid import around
 from gridlm.rules import hardware
@@ -32,32 +33,9 @@ from gridlm.rules.network import Network
 from gridlm.training import examples, losses
 from gridlm.training.distributed import Processes
 from gridlm.training.optimiser import Optimiser
-from gridlm.training.trainer import fit
-from gridlm.weights import build
 
-DEVICE = hardware.choose_device("auto").type
-CUDA = DEVICE == "cuda"
 SECONDS = 3.0 if CUDA else 0.05
 PEAKS = {"NVIDIA H100 80GB HBM3": 989e12, "NVIDIA H200": 989e12}
-TOKENS = {"bytes": 256, "chars": 4001, "bpe": 4096, "gpt2": 50_257}
-
-
-def prepared(preset: str, fast: bool = True) -> tuple[Network, np.ndarray]:
-    """A network whose zero matrices are made random, as zeros let a card run faster, and its text."""
-    settings = gridlm.PRESETS[preset]
-    if not CUDA:
-        settings = replace(settings, layers=2, dim=32, heads=2, batch=4, history=16, val_examples=4)
-    blank = TOKENS[settings.tokenizer]
-    network = build(settings, blank)
-    torch.manual_seed(0)
-    for weight in network.parameters():
-        if not weight.any():
-            torch.nn.init.normal_(weight, std=0.5 * weight.shape[1] ** -0.5)
-    hardware.place(network, DEVICE if fast or CUDA else "cpu", "auto" if fast else "float32")
-    if fast:
-        torch.compiler.reset()
-        hardware.accelerate(network)
-    return network, np.random.default_rng(0).integers(blank, size=1 << 20).astype(np.uint16)
 
 
 def rate(work: Callable[[], object], seconds: float = SECONDS) -> float:
@@ -127,38 +105,9 @@ def train(preset: str, compiled: bool = False) -> None:
     print(f"  plain, {'compiled' if compiled else 'eager'}, by batch: {rates}; ratio {ours / max(rates.values()):.2f}")
 
 
-def check() -> None:
-    for preset in ("default", "v3-en", "v2.1"):
-        results = []
-        for fast in (False, True):
-            network, stream = prepared(preset, fast)
-            network.settings = replace(network.settings, batch=min(network.settings.batch_size, 256))
-            loss = float(losses.backward(network, stream, 0, Processes()))
-            results.append((loss, [weight.grad.cpu() for weight in network.parameters()]))
-        (exact, wanted), (loss, found) = results
-        worst = max(float((a - b).norm() / a.norm()) for a, b in zip(wanted, found, strict=True))
-        print(f"{preset}: loss {loss:.4f}, in float32 {exact:.4f}; the worst weight's gradient is {worst:.2%} off")
-        assert abs(loss - exact) < 0.01 and worst < 0.05
-    for model in ("patch", "walker"):
-        settings = gridlm.Settings(
-            model=model, history=64, steps=150 if CUDA else 40, val_examples=64, tokenizer="chars"
-        )
-        for first, second in ((DEVICE, "cpu"), ("cpu", DEVICE)):
-            with tempfile.TemporaryDirectory() as folder:
-                run = Path(folder, "run")
-                before = fit(replace(settings, device=first), run)
-                after = fit(replace(settings, device=second, steps=settings.steps + 20), run, resume=True)
-                world = gridlm.Automaton(gridlm.load(run, first))
-                world.step(0.2)
-            print(
-                f"{model}: unigram {before['unigram_loss']:.3f}, {before['val_loss']:.3f} on {first}, "
-                f"{after['val_loss']:.3f} resumed on {second}"
-            )
-            assert after["val_loss"] <= before["val_loss"] + 0.01 < before["unigram_loss"] + 0.01
-
-
 def events() -> None:
     network, _ = prepared("v3-en")
+    network.freeze()  # as `gridlm.load` does
     side = 256 if CUDA else 16
     vocabulary = gridlm.Characters("".join(map(chr, range(0x10000, 0x10000 + network.blank - 1))))
     world = gridlm.Automaton(gridlm.Model.of(network, vocabulary), gridlm.Grid.empty(side, side, network.blank))
@@ -175,13 +124,15 @@ def memory() -> None:
         network, stream = prepared(preset)
         step = trainer(network, stream)
         if CUDA:
+            gc.collect()
             torch.cuda.empty_cache()
             torch.cuda.reset_peak_memory_stats()
         step()
         step()
+        best = [weight.clone() for weight in network.state_dict().values()]  # as a run keeps its best weights
         losses.mean_loss(network, examples.held_out(network.settings, network.blank, stream))
         print(f"{preset}: {torch.cuda.max_memory_reserved() / 1e9:.1f} GB reserved at most")
-        del network, step
+        del network, step, best
 
 
 if __name__ == "__main__":

@@ -60,7 +60,7 @@ def test_training_goes_on_uncompiled_without_pythons_headers(small, monkeypatch,
     network.dtype = torch.bfloat16
     monkeypatch.setattr(type(network), "device", torch.device("cuda"))
     hardware.accelerate(network)
-    assert network.training_ops is ops and "without compilation" in capsys.readouterr().err
+    assert network.operations is ops and "without compilation" in capsys.readouterr().err
 
 
 def test_a_card_without_bfloat16_needs_more_memory(monkeypatch):

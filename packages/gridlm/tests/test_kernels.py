@@ -25,6 +25,7 @@ def assert_same(name, inputs, *others):
     for module in (ops, kernels):
         leaves = [x.clone().requires_grad_() for x in inputs]
         out = getattr(module, name)(*leaves, *others)
+        out = torch.stack(out) if isinstance(out, tuple) else out
         (out * torch.arange(1, out.numel() + 1, device=DEVICE).cos().view(out.shape)).sum().backward()
         results.append([out, *(leaf.grad for leaf in leaves)])
     for plain, fused in zip(*results, strict=True):
@@ -37,6 +38,13 @@ def test_attention(length, heads, size, biased):
     torch.manual_seed(0)
     bias = random(1, heads, length, length) if biased else None
     assert_same("attention", [random(2, length, 3 * heads * size)], heads, bias)
+
+
+@settings(max_examples=6)
+@given(st.integers(1, 70), st.sampled_from([24, 128, 768]))
+def test_add_and_norm(rows, dim):
+    torch.manual_seed(0)
+    assert_same("add_and_norm", [random(rows, dim), random(rows, dim)])
 
 
 @settings(max_examples=4)

@@ -77,6 +77,24 @@ def test_accumulation_gives_the_whole_batchs_gradient(settings, lively):
     torch.testing.assert_close(*gradients)
 
 
+@given(st.integers(1, 12), st.integers(1, 7), st.integers(0, 99))
+def test_passes_padded_for_a_graph_have_one_shape_and_the_same_gradient(lively, batch, micro_batch, step):
+    shapes, gradients = set(), []
+
+    def graphs(function, *inputs):
+        shapes.add(tuple(tensor.shape for tensor in inputs))
+        return function(*inputs)
+
+    for stand_in in (None, graphs):
+        network = lively(replace(TINY, batch=batch, micro_batch=micro_batch)).network
+        network.graphs = stand_in
+        losses.backward(network, STREAM, step, Processes())
+        losses.backward(network, STREAM, step + 1, Processes())
+        gradients.append([weight.grad for weight in network.parameters()])
+    torch.testing.assert_close(*gradients)
+    assert len(shapes) == 1
+
+
 @pytest.mark.parametrize("geometric", [False, True])
 def test_an_event_sees_what_training_does_at_the_centre(geometric, lively):
     model = lively(replace(TINY, geometric=geometric))

@@ -38,3 +38,8 @@ def require_memory(needed: float, advice: str, total: float | None = None) -> No
 
     total = total or psutil.virtual_memory().total
     require(needed <= total, f"this needs about {needed / 1e9:,.1f} GB and {total / 1e9:.1f} GB exist: {advice}")
+
+
+def first_line(error: Exception) -> str:
+    """Return as much of a library's error as suits a one-line message."""
+    return str(error).strip().partition("\n")[0][:200]

@@ -31,7 +31,10 @@ COLDEST = 1e-6
 
 
 class Automaton:
-    """`grid` is a blank torus of the model's width unless one is given. `sampler` may be replaced at any time."""
+    """A model at work on a grid.
+
+    `grid` is a blank torus of the model's width unless one is given. `sampler` may be replaced at any time.
+    """
 
     def __init__(self, model: Model, grid: Grid | None = None, sampler: Sampler | None = None) -> None:
         self.model = model
@@ -56,10 +59,12 @@ class Automaton:
 
     @property
     def temperature(self) -> float:
+        """The sampler's temperature, or else the run's."""
         return self.model.settings.temperature if self.sampler.temperature is None else self.sampler.temperature
 
     @property
     def guidance(self) -> float:
+        """The sampler's guidance, or else the run's."""
         return self.model.settings.guidance if self.sampler.guidance is None else self.sampler.guidance
 
     def plant(self, text: str, y: int = 0, x: int = 0, pin: bool = False) -> None:

@@ -40,6 +40,8 @@ Tokens = tuple[int, ...]
 
 
 class Candidate(NamedTuple):
+    """A word that may fill a gap."""
+
     word: str
     probability: float
 

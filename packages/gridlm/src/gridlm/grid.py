@@ -27,7 +27,10 @@ def around(sites: np.ndarray, offsets: np.ndarray, shape: tuple[int, int], helic
 
 @dataclass
 class Grid:
-    """`cells` holds tokens, as [height, width] or as a stack [grids, height, width]. Events skip `pinned` cells."""
+    """A torus of tokens.
+
+    `cells` is [height, width], or a stack [grids, height, width]. Events skip the cells where `pinned` is true.
+    """
 
     cells: np.ndarray
     pinned: np.ndarray
@@ -41,6 +44,7 @@ class Grid:
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The height and width of one grid."""
         return self.cells.shape[-2], self.cells.shape[-1]
 
     @property

@@ -11,7 +11,10 @@ from gridlm.tokens import Vocabulary
 
 @dataclass(frozen=True)
 class Model:
-    """`gridlm.load` opens a trained one. For a rule of your own, `settings` gives the grid's width and the corpus."""
+    """A rule and its vocabulary. `gridlm.load` opens a trained one.
+
+    For a rule of your own, `settings` gives the grid's width and the corpus.
+    """
 
     rule: Rule
     vocabulary: Vocabulary

@@ -112,7 +112,7 @@ class Settings(CorpusSettings):
     precision: Literal["auto", "bfloat16", "float32"] = "auto"
     """Compute in this type. auto is bfloat16 where the hardware has it."""
     compile: bool = True
-    """On CUDA, compile the blocks and use the Triton kernels."""
+    """On CUDA, run a patch model with Triton kernels and CUDA graphs."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -244,6 +244,7 @@ PRESETS = {
         seconds=3600,
     ),
 }
+"""The `Settings` of each --preset, by name."""
 
 
 @dataclass(frozen=True, kw_only=True)

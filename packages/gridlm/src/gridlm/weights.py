@@ -36,6 +36,7 @@ def load(run: Path | str = SHIPPED, device: str = "auto", precision: str = "auto
     network, vocabulary = restore(weights_file(run), settings_of(run))
     hardware.place(network, device, precision)
     network.freeze()
+    hardware.accelerate(network)
     return Model.of(network, vocabulary)
 
 

@@ -7,9 +7,10 @@ from functools import cache
 
 import torch
 
+from gridlm.rules.graphs import Graphs
 from gridlm.rules.network import Network
 from gridlm.rules.patch import PatchNetwork
-from shared.errors import require
+from shared.errors import first_line, require
 from shared.reports import display
 
 
@@ -50,7 +51,7 @@ def _cuda_fault(index: int) -> str | None:
         with warnings.catch_warnings(action="ignore"):
             torch.ones(1, device=f"cuda:{index}").add(1).item()
     except RuntimeError as error:
-        return f"this build of torch cannot use the GPU ({_first_line(error)})"
+        return f"this build of torch cannot use the GPU ({first_line(error)})"
     return None
 
 
@@ -78,11 +79,9 @@ def describe(device: torch.device) -> str:
 
 
 def accelerate(network: Network) -> None:
-    """Train a patch model on CUDA with compiled blocks and the Triton kernels, where they can be built.
-
-    Blocks are compiled in place and one by one: the weights keep their names, and all the middle
-    blocks share one compilation.
-    """
+    """Give a patch model on CUDA the Triton kernels and CUDA graphs, unless its settings or the machine forbid."""
+    if not network.settings.compile:
+        return
     if not (network.device.type == "cuda" and network.dtype == torch.bfloat16 and isinstance(network, PatchNetwork)):
         return
     try:
@@ -93,12 +92,7 @@ def accelerate(network: Network) -> None:
         driver.active.get_current_target()  # builds Triton's C helper, as the first kernel would
     except Exception as error:  # a missing module, compiler, header or library each raises its own kind
         needs = "Triton, a C compiler and Python's headers"
-        display.note(f"Training without compilation, which needs {needs} ({_first_line(error)[:200]}).")
+        display.note(f"Going on without compilation, which needs {needs} ({first_line(error)}).")
         return
-    network.training_ops = kernels
-    for block in network.blocks:
-        block.compile(dynamic=False)
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0]
+    network.operations = kernels
+    network.graphs = Graphs(network.device)

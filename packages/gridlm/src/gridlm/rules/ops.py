@@ -1,4 +1,4 @@
-"""The transformer's three costly operations in plain PyTorch; `kernels` has the same three in Triton.
+"""The transformer's operations in plain PyTorch; `kernels` has the four costly ones in Triton.
 
 Weights stay float32 and are cast to the activations' type where they are used.
 """
@@ -9,6 +9,8 @@ from torch import Tensor
 
 VECTOR = 32
 """A CPU takes this many bfloat16 numbers at a time. Its softmax over fewer is four times slower."""
+EPSILON = 1e-6
+"""Added to the mean square in a norm."""
 
 
 def linear(x: Tensor, weight: Tensor) -> Tensor:
@@ -17,7 +19,13 @@ def linear(x: Tensor, weight: Tensor) -> Tensor:
 
 def norm(x: Tensor) -> Tensor:
     """RMS norm, with no gain."""
-    return F.rms_norm(x, x.shape[-1:], eps=1e-6)
+    return F.rms_norm(x, x.shape[-1:], eps=EPSILON)
+
+
+def add_and_norm(x: Tensor, term: Tensor) -> tuple[Tensor, Tensor]:
+    """The stream with a term added, and its norm."""
+    x = x + term
+    return x, norm(x)
 
 
 def split_heads(qkv: Tensor, heads: int) -> tuple[Tensor, ...]:

@@ -35,9 +35,9 @@ class PatchRule(Rule):
 
     def logits(self, patches: np.ndarray) -> Tensor:
         # A CPU compiles its matrix products anew for each size of batch, which takes longer than running them.
-        # So a batch is padded to one of a few sizes.
+        # So a batch is padded to one of a few sizes, and to fewer still where each size needs a CUDA graph.
         count = len(patches)
-        step = 8 if count > 64 else 4 if count > 16 else 2
+        step = 32 if self.network.graphs else 8 if count > 64 else 4 if count > 16 else 2
         padded = np.full((math.ceil(count / step) * step, len(self.offsets)), self.network.blank)
         padded[:count] = patches
         padded[:, self.centre] = self.network.blank
@@ -75,10 +75,14 @@ class PatchNetwork(Transformer):
 
     def centre_logits(self, patches: Tensor) -> Tensor:
         """From patches [n, slots] with blank centres, the logits [n, tokens] of those centres."""
+        return self.logits(self.run(self._centre_states, patches))
+
+    def _centre_states(self, patches: Tensor) -> Tensor:
         count, slots = patches.shape
         centres = torch.arange(self.centre, count * slots, slots, device=self.device)
-        attends = [self._attention()] * (len(self.blocks) - 1) + [self._attend_from_centre]
-        return self.logits(self.transform(self._embed(patches), attends, centres))
+        attend = self._attention()
+        last = self._attend_from_centre if self.operations is ops else attend  # the kernel is faster on all the slots
+        return self.transform(self._embed(patches), [attend] * (len(self.blocks) - 1) + [last], centres)
 
     def _embed(self, patches: Tensor) -> Tensor:
         x = F.embedding(patches, self.embedding) + self.slots
@@ -89,7 +93,7 @@ class PatchNetwork(Transformer):
 
     def _attention(self) -> Attend:
         bias = None if self.bias is None else self.bias.to(self.dtype)
-        return partial(self.ops.attention, heads=self.settings.heads, bias=bias)
+        return partial(self.operations.attention, heads=self.settings.heads, bias=bias)
 
     def _attend_from_centre(self, qkv: Tensor) -> Tensor:
         """The centre's attention, repeated in every slot. It serves a last block of which only the centre is read."""

@@ -21,7 +21,6 @@ from gridlm.settings import Settings
 
 Attend = Callable[[Tensor], Tensor]
 """An attention: from packed queries, keys and values [batch, length, 3 × dim] to [batch, length, dim]."""
-FeedForward = Callable[[Tensor, Tensor, Tensor], Tensor]
 LOGITS_PADDED_TO = 64
 """Matrix products are fastest on multiples of this."""
 
@@ -38,21 +37,18 @@ class Block(nn.Module):
         self.dropout = dropout
 
     def forward(
-        self, x: Tensor, pending: Tensor | None, attend: Attend, feed_forward: FeedForward, rows: Tensor | None
+        self, x: Tensor, normed: Tensor, attend: Attend, operations: ModuleType, rows: Tensor | None
     ) -> tuple[Tensor, Tensor]:
-        """Returns the stream and the feed-forward's term, which the next block takes as `pending` and adds.
+        """From the stream and its norm to the same, so that each sum and the norm after it are one operation.
 
-        Leaving that sum to the next block lets the compiler fuse it with that block's norm, which saves
-        a trip to GPU memory. Given `rows`, only those rows of the flattened stream go on past the attention.
+        Given `rows`, only those rows of the flattened stream go on past the attention.
         """
-        if pending is not None:
-            x = x + pending
-        attended = attend(ops.linear(ops.norm(x), self.qkv))
+        attended = attend(ops.linear(normed, self.qkv))
         if rows is not None:
             x = x.flatten(0, 1).index_select(0, rows)
             attended = attended.flatten(0, 1).index_select(0, rows)
-        x = x + self._drop(ops.linear(attended, self.out))
-        return x, self._drop(feed_forward(ops.norm(x), self.up, self.down))
+        x, normed = operations.add_and_norm(x, self._drop(ops.linear(attended, self.out)))
+        return operations.add_and_norm(x, self._drop(operations.feed_forward(normed, self.up, self.down)))
 
     def _drop(self, x: Tensor) -> Tensor:
         return F.dropout(x, self.dropout, self.training)
@@ -63,18 +59,13 @@ class Transformer(Network):
 
     def __init__(self, settings: Settings, blank: int) -> None:
         super().__init__(settings, blank)
-        self.training_ops: ModuleType = ops  # `hardware.accelerate` puts the Triton kernels here
+        self.operations: ModuleType = ops  # `hardware.accelerate` puts the Triton kernels here
         outputs = math.ceil((blank + 1) / LOGITS_PADDED_TO) * LOGITS_PADDED_TO
         self.embedding = nn.Parameter(torch.randn(blank + 1, settings.dim))
         self.blocks = nn.ModuleList(Block(settings.dim, settings.dropout) for _ in range(settings.layers))
         self.head = nn.Parameter(torch.zeros(outputs, settings.dim))
         self.register_buffer("prior", torch.full((outputs,), NEVER))
         self.prior[:blank] = 0
-
-    @property
-    def ops(self) -> ModuleType:
-        """Where attention, the feed-forward and the loss come from. The kernels suit only training's fixed shapes."""
-        return self.training_ops if self.training else ops
 
     def freeze(self) -> None:
         self.blocks.to(self.dtype)
@@ -88,17 +79,14 @@ class Transformer(Network):
     def transform(self, x: Tensor, attends: Sequence[Attend], rows: Tensor) -> Tensor:
         """Run embedded inputs [batch, length, dim] through the blocks, each with its own attention, to [rows, dim]."""
         x = F.dropout(x.to(self.dtype), self.settings.dropout, self.training)
-        pending = None
+        normed = ops.norm(x)
         for block, attend in zip(self.blocks, attends, strict=True):
-            run = block if self.training else block.forward  # `forward` goes round a compiled block
-            kept = rows if block is self.blocks[-1] else None
-            x, pending = run(x, pending, attend, self.ops.feed_forward, kept)
-        assert pending is not None
-        return ops.norm(x + pending)
+            x, normed = block(x, normed, attend, self.operations, rows if block is self.blocks[-1] else None)
+        return normed
 
     def logits(self, hidden: Tensor) -> Tensor:
         """From states [rows, dim] to logits [rows, tokens]."""
         return ops.logits(hidden, self.head, self.prior)[:, : self.blank].to(self.prior.dtype)
 
     def loss(self, inputs: Tensor, rows: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
-        return self.ops.cross_entropy(self.hidden(inputs, rows), self.head, self.prior, targets, weights)
+        return self.operations.cross_entropy(self.hidden(inputs, rows), self.head, self.prior, targets, weights)

@@ -39,7 +39,7 @@ def join(device: torch.device) -> Iterator[Processes]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Processes()
         return
-    # An optimiser imports this on first use, and its modules keep any group that exists by then as a default
+    # Parts of torch import this on first use, and its modules keep any group that exists by then as a default
     # argument. The group's threads would outlive the interpreter, and could abort the process as it exits.
     importlib.import_module("torch._dynamo")
     dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")

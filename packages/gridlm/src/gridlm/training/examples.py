@@ -42,6 +42,12 @@ class Batch(NamedTuple):
                 self.inputs[start : start + size], rows, self.targets[scored], self.weights[scored], self.outputs
             )
 
+    def padded(self, count: int, scored: int) -> "Batch":
+        """The same loss from `count` examples and `scored` rows. The rows that are added have no weight."""
+        inputs = np.resize(self.inputs, (count, *self.inputs.shape[1:]))
+        rows, targets, weights = (np.pad(x, (0, scored - len(x))) for x in (self.rows, self.targets, self.weights))
+        return Batch(inputs, rows, targets, weights, self.outputs)
+
 
 def for_step(settings: Settings, blank: int, stream: np.ndarray, step: int) -> Batch:
     """A training step's examples, which depend only on the seed and the step."""
@@ -94,6 +100,11 @@ def _masks(count: int, slots: int, centre: int, rng: np.random.Generator) -> np.
     how_many = np.stack([first_of_pair, others - first_of_pair], axis=1).reshape(-1, 1)[:count]
     turns = rng.permuted(np.broadcast_to(np.arange(others), (count, others)), axis=1)
     return np.insert(turns < how_many, centre, True, axis=1)
+
+
+def most_masked(count: int, slots: int) -> int:
+    """The most cells that `count` consecutive patches can have blank: whole pairs, and half a pair at each end."""
+    return (count // 2 + 1) * (slots + 1)
 
 
 def walks(settings: Settings, blank: int, stream: np.ndarray, count: int, rng: np.random.Generator) -> Batch:

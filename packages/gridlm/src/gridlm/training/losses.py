@@ -1,6 +1,7 @@
 """The gradient of a training step, and the loss on fixed held-out examples. Losses are nats per scored cell."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 import torch
@@ -29,10 +30,8 @@ def backward(network: Network, stream: np.ndarray, step: int, processes: Process
 
     shares = list(batch.parts(math.ceil(len(batch.inputs) / processes.count)))
     total = torch.zeros((), device=network.device)
-    for part in shares[processes.rank].parts(settings.in_a_pass(settings.micro_batch, network.prior.is_cpu)):
-        loss = _share_of_loss(network, part, batch)
-        loss.backward()
-        total += loss.detach()
+    for part in _passes(network, shares[processes.rank]):
+        total += network.run(network.add_gradient, *_tensors(network, part, batch))
     processes.add_up([total, *(weight.grad for weight in network.parameters() if weight.grad is not None)])
     return total
 
@@ -43,7 +42,7 @@ def mean_loss(network: Network, batch: Batch) -> float:
     settings, was_training = network.settings, network.training
     network.eval()
     size = settings.in_a_pass(min(settings.micro_batch, 2 * settings.batch_size, MOST_VALIDATED), network.prior.is_cpu)
-    total = sum(_share_of_loss(network, part, batch) for part in batch.parts(size))
+    total = sum(network.loss(*_tensors(network, part, batch)) for part in batch.parts(size))
     network.train(was_training)
     return float(total)
 
@@ -68,8 +67,17 @@ def centre_loss_by_fill(network: Network, batch: Batch) -> dict[str, float]:
     return by_fill
 
 
-def _share_of_loss(network: Network, part: Batch, whole: Batch) -> Tensor:
-    """What `part` adds to the weighted mean loss of `whole`."""
+def _passes(network: Network, share: Batch) -> Iterable[Batch]:
+    """The parts in which a process takes its share of a step. A CUDA graph needs them all to have one shape."""
+    most = network.settings.in_a_pass(network.settings.micro_batch, network.prior.is_cpu)
+    if not network.graphs:
+        return share.parts(most)
+    size = math.ceil(len(share.inputs) / math.ceil(len(share.inputs) / most))
+    return (part.padded(size, examples.most_masked(size, share.outputs)) for part in share.parts(size))
+
+
+def _tensors(network: Network, part: Batch, whole: Batch) -> list[Tensor]:
+    """The arguments for which `Network.loss` gives what `part` adds to the weighted mean loss of `whole`."""
     precision = np.float64 if network.dtype == torch.float64 else np.float32  # an Apple GPU has no float64
-    weights = network.tensor((part.weights / whole.weights.sum()).astype(precision))
-    return network.loss(network.tensor(part.inputs), network.tensor(part.rows), network.tensor(part.targets), weights)
+    weights = (part.weights / whole.weights.sum()).astype(precision)
+    return [network.tensor(array) for array in (part.inputs, part.rows, part.targets, weights)]

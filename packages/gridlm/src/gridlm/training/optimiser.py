@@ -9,11 +9,12 @@ torch.optim.Muon orthogonalises one matrix at a time. Here the same matrix of ev
 batched product, which is what keeps a small model's step short.
 """
 
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.adamw import adamw
 
 from gridlm.rules.network import Network
 from gridlm.rules.transformer import Transformer
@@ -42,6 +43,31 @@ def orthogonalise(x: Tensor) -> Tensor:
     return x
 
 
+@dataclass
+class Adam:
+    """AdamW for one weight. It calls torch's function, since torch's class takes seconds to import the compiler."""
+
+    weight: Tensor
+    share: float
+    """Of Muon's learning rate."""
+    decay: float
+    state: dict[str, Tensor] = field(default_factory=dict)
+
+    def step(self, rate: float) -> None:
+        weight, state = self.weight, self.state
+        if weight.grad is None:
+            return
+        if not state:
+            state["step"] = torch.zeros((), device=weight.device)
+            state["exp_avg"] = torch.zeros_like(weight)
+            state["exp_avg_sq"] = torch.zeros_like(weight)
+        adamw(
+            [weight], [weight.grad], [state["exp_avg"]], [state["exp_avg_sq"]], [], [state["step"]],
+            lr=rate * self.share, weight_decay=self.decay, beta1=0.9, beta2=0.99, eps=1e-10,
+            fused=True, amsgrad=False, maximize=False,
+        )  # fmt: skip
+
+
 class Optimiser:
     """Steps a network's weights by the gradients left on them. Its state can be saved as named arrays."""
 
@@ -49,17 +75,16 @@ class Optimiser:
         self.network = network
         self.stacks = _muon_stacks(network)
         self.momenta = {name: torch.zeros_like(torch.stack(stack).detach()) for name, stack in self.stacks.items()}
-        self.adam = torch.optim.AdamW(_adam_groups(network), betas=(0.9, 0.99), eps=1e-10, fused=True)
+        self.adams = _adams(network)
 
     @torch.no_grad()
     def step(self, rate: float) -> None:
         """Take a step at Muon's learning rate `rate`, and clear the gradients."""
-        for group in self.adam.param_groups:
-            group["lr"] = rate * group["share"]
-        self.adam.step()
+        for adam in self.adams.values():
+            adam.step(rate)
         for name, weights in self.stacks.items():
             self._muon_step(weights, self.momenta[name], rate)
-        self.network.zero_grad()
+        self.network.zero_grad(set_to_none=not self.network.graphs)  # a graph adds to the same memory each time
 
     def _muon_step(self, weights: list[Tensor], momentum: Tensor, rate: float) -> None:
         gradient = torch.stack([weight.grad for weight in weights if weight.grad is not None])
@@ -72,17 +97,15 @@ class Optimiser:
 
     def state(self) -> dict[str, np.ndarray]:
         tensors = {f"muon/{name}": momentum for name, momentum in self.momenta.items()}
-        for group in self.adam.param_groups:
-            (weight,) = group["params"]
-            tensors |= {f"{group['name']}/{key}": tensor for key, tensor in self.adam.state[weight].items()}
+        for name, adam in self.adams.items():
+            tensors |= {f"{name}/{key}": tensor for key, tensor in adam.state.items()}
         return {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
 
     def restore(self, arrays: dict[str, np.ndarray]) -> None:
         """Take up what `state` returned."""
-        weights = {group["name"]: group["params"][0] for group in self.adam.param_groups}
         for path, array in arrays.items():
             owner, key = path.split("/")
-            state = self.momenta if owner == "muon" else self.adam.state[weights[owner]]
+            state = self.momenta if owner == "muon" else self.adams[owner].state
             state[key] = torch.tensor(array, device=self.network.device)
 
 
@@ -94,26 +117,25 @@ def _muon_stacks(network: Network) -> dict[str, list[Tensor]]:
     return {name: [getattr(block, name) for block in network.blocks] for name in names}
 
 
-def _adam_groups(network: Network) -> list[dict[str, Any]]:
-    """A group for each weight outside the blocks. Only the head decays, and as fast as the blocks do."""
+def _adams(network: Network) -> dict[str, Adam]:
+    """One for each weight outside the blocks. Only the head decays, and as fast as the blocks do."""
     if not isinstance(network, Transformer):
-        return _pretrained_groups(network)
-    groups = []
+        return _pretrained_adams(network)
+    adams = {}
     for name, weight in network.named_parameters(recurse=False):
         share, decay = ADAM_RATES[name], 0.0
         if name == "head":
             share *= HEAD_RATE_DIM / network.settings.dim
             decay = network.settings.weight_decay / share
-        groups.append({"params": [weight], "name": name, "share": share, "weight_decay": decay})
-    return groups
+        adams[name] = Adam(weight, share, decay)
+    return adams
 
 
-def _pretrained_groups(network: Network) -> list[dict[str, Any]]:
-    """A group for each weight that is not frozen. Orthogonalising so many would take longer than a small batch."""
-    groups = []
+def _pretrained_adams(network: Network) -> dict[str, Adam]:
+    """One for each weight that is not frozen. Orthogonalising so many would take longer than a small batch."""
+    adams = {}
     for name, weight in network.named_parameters():
         if weight.requires_grad:
             share = PRETRAINED_SLOTS_RATE if name == "slots" else PRETRAINED_RATE
-            decay = network.settings.weight_decay if weight.ndim > 1 else 0.0
-            groups.append({"params": [weight], "name": name, "share": share, "weight_decay": decay})
-    return groups
+            adams[name] = Adam(weight, share, decay=network.settings.weight_decay if weight.ndim > 1 else 0.0)
+    return adams

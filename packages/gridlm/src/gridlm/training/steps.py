@@ -65,8 +65,7 @@ class Training:
             return
         settings, loop = self.settings, self.loop
         steps_in_an_epoch = len(stream) / (settings.batch_size * settings.length)
-        if settings.compile:
-            hardware.accelerate(self.network)
+        hardware.accelerate(self.network)
         with loop:
             for step in loop:
                 early = settings.patience and self.validations.due_early(step, steps_in_an_epoch)

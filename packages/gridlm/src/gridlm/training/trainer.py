@@ -90,6 +90,7 @@ def _measure(training: Training, run: Run, unigram: np.ndarray) -> TrainingResul
     settings, loop, path = training.settings, training.loop, weights.weights_file(run.folder)
     best, _ = weights.restore(path, settings)
     hardware.place(best, settings.device, settings.precision)
+    hardware.accelerate(best)
     best_step = weights.state_of(path).get("step")
     if best_step is None:  # format 1 has it only in the log
         best_step = min((row["val_loss"], row["step"]) for row in run.rows() if "val_loss" in row)[1]
