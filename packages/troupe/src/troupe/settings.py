@@ -213,6 +213,7 @@ PRESETS = {
         line_end_cue=True,
     ),
 }
+"""The `Sweep` of each --preset, by name."""
 
 
 @dataclass(frozen=True, kw_only=True)

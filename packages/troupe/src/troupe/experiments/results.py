@@ -58,6 +58,8 @@ class Scored(TypedDict):
 
 
 class SweepResult(TypedDict):
+    """What a sweep's result.json holds."""
+
     run: str
     corpus: str
     alphabet_size: int
@@ -94,6 +96,8 @@ class CrystalRow(TypedDict):
 
 
 class CrystalResult(TypedDict):
+    """What the result.json of `troupe-crystal` holds."""
+
     settings: Crystal
     corpus: str
     samples: int
