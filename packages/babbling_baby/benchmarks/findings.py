@@ -60,8 +60,9 @@ def all_arms(corpus: str | None, pairs: str | None) -> dict[str, dict[str, Any]]
         "sentences": {"world": "sentences", "seconds": 300},
         "corpus": {"world": "sentences", "seconds": 360, "data": corpus, "pairs": pairs} | STRICT,
         "held-out": words | {"hold_out": 0.1},
-        "held-out-imitation": words | {"hold_out": 0.1, "reward_weight": 0},
-        "held-out-no-table": words | {"hold_out": 0.1, "prefixes": 0},
+        "no-reward": words | {"hold_out": 0.1, "reward_weight": 0},
+        "no-table": words | {"hold_out": 0.1, "prefixes": 0},
+        "neither": words | {"hold_out": 0.1, "prefixes": 0, "reward_weight": 0, "speaking": 0.1},
         "rivals": words | {"population": 2, "challenge": 1.0},
         "alone": words | {"population": 2},
         "grammar": grammar,
@@ -84,7 +85,7 @@ def all_findings(corpus: str | None) -> dict[str, Finding]:
         "peers": Finding("Do rivals end ahead of pupils alone?", ["rivals", "alone"], scores),
         "drafting": Finding("Does TiDAR change what is learned?", ["drafting", "grammar"], drafts),
         "held-out": Finding("Does it find unheard words?", ["held-out"], held_out_words),
-        "held-out-others": Finding("Do other pupils?", ["held-out-imitation", "held-out-no-table"], held_out_words),
+        "held-out-others": Finding("Do other pupils?", ["no-reward", "no-table", "neither"], held_out_words),
     }
 
 
