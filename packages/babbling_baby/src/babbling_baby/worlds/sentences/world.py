@@ -161,7 +161,7 @@ class Sentences(World):
         sentences = self.parsers.sentences(emissions) if sentences is None else sentences
         scores = verifier.scores(emissions, sentences, heard)
         for parser in self.parsers.parsers:
-            if isinstance(parser, link_grammar.LinkGrammar):
+            if "corpus" in self.names and isinstance(parser, link_grammar.LinkGrammar):
                 scores["percent_long_linked"] = self._share_linked(emissions, set(sentences), parser)
         return scores
 
