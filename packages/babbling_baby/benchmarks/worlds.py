@@ -3,7 +3,7 @@
     uv run packages/babbling_baby/benchmarks/worlds.py --sounds free-spoken-digit-dataset/recordings
 
 Every run has a fixed number of steps, so it can be repeated. A run that is already in --out is used as it is, and a
-stopped one is resumed. All of it takes about half an hour of one core.
+stopped one is resumed. All of it takes about 25 minutes of one core.
 """
 
 import json
@@ -29,7 +29,7 @@ ONLY_LISTENING = {"reward_weight": 0, "speaking": 0.125}
 ARMS: dict[str, dict[str, Any]] = {
     "senses": {"world": "senses", "steps": 400},
     "reward": {"world": "machine", "steps": 250},
-    "imitation": {"world": "machine", "steps": 430, **ONLY_LISTENING},
+    "imitation": {"world": "machine", "steps": 500, **ONLY_LISTENING},
     "all-worked": {"world": "machine", "steps": 250, "worked": 100_000, **ONLY_LISTENING},
 }
 """The steps of `imitation` take no less time than those of `reward`."""
