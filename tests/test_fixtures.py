@@ -60,3 +60,14 @@ def test_babble_sentences(stored):
     again = babbling_baby.train(settings, run, resume=True)
     assert again["teacher_loss"] == pytest.approx(before["teacher_loss"], abs=1e-3)
     assert babbling_baby.train(replace(settings, steps=settings.steps + 30), run, resume=True)["loss"] < before["loss"]
+
+
+@pytest.mark.parametrize(
+    ("name", "score"), [("senses", "accuracy"), ("machine", "solved"), ("drafting", "percent_letters")]
+)
+def test_babble_senses_machine_and_drafts(name, score, stored):
+    run, settings, before = stored(f"format-2/{name}", "babble", babbling_baby.Settings)
+    settings = replace(settings, words=settings.words and str(FIXTURES / "format-2/small-list.txt"))
+    assert len(babbling_baby.load(run).say(3)) == 3
+    assert babbling_baby.train(settings, run, resume=True)[score] == pytest.approx(before[score], abs=0.05)
+    assert babbling_baby.train(replace(settings, steps=settings.steps + 30), run, resume=True)["loss"] < before["loss"]
