@@ -1,5 +1,6 @@
 import pkgutil
 import re
+import runpy
 import shlex
 import sys
 import tomllib
@@ -11,9 +12,8 @@ from shared import cli
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-EXAMPLES = {
-    page.name: code for page in PAGES for code in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)
-}
+BLOCKS = {page.name: re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S) for page in PAGES}
+EXAMPLES = {name: "\n".join(blocks) for name, blocks in BLOCKS.items() if blocks}
 SCRIPTS = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["scripts"]
 LINES = [line for page in PAGES for line in re.findall(r"uv run ([^`$\n]+)", page.read_text("utf-8"))]
 COMMANDS = [words for line in LINES if (words := shlex.split(line, comments=True))[0] in SCRIPTS]
@@ -30,6 +30,11 @@ def test_links_lead_somewhere():
     for page in PAGES:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_the_api_reference_is_current():
+    script = runpy.run_path(str(ROOT / "scripts/write_api.py"))
+    assert script["page"]() == script["PAGE"].read_text("utf-8"), "run: uv run scripts/write_api.py"
 
 
 class Parsed(Exception):
