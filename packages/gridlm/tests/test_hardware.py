@@ -17,7 +17,7 @@ from shared.errors import UserError
 
 @pytest.fixture(autouse=True)
 def _forget_the_machine():
-    cached = (hardware._best_device, hardware._cuda_fault)
+    cached = (hardware._best_device, hardware._cuda_fault, hardware._kernels)
     for function in cached:
         function.cache_clear()
     yield
@@ -61,6 +61,8 @@ def test_training_goes_on_uncompiled_without_pythons_headers(small, monkeypatch,
     monkeypatch.setattr(type(network), "device", torch.device("cuda"))
     hardware.accelerate(network)
     assert network.operations is ops and "without compilation" in capsys.readouterr().err
+    hardware.accelerate(network)
+    assert not capsys.readouterr().err
 
 
 def test_a_card_without_bfloat16_needs_more_memory(monkeypatch):

@@ -4,6 +4,7 @@ import os
 import re
 import warnings
 from functools import cache
+from types import ModuleType
 
 import torch
 
@@ -84,6 +85,14 @@ def accelerate(network: Network) -> None:
         return
     if not (network.device.type == "cuda" and network.dtype == torch.bfloat16 and isinstance(network, PatchNetwork)):
         return
+    if kernels := _kernels():
+        network.operations = kernels
+        network.graphs = Graphs(network.device)
+
+
+@cache
+def _kernels() -> ModuleType | None:
+    """The Triton kernels, if they can be built here. A run opens its network several times, and is told only once."""
     try:
         from triton.runtime import driver
 
@@ -93,6 +102,5 @@ def accelerate(network: Network) -> None:
     except Exception as error:  # a missing module, compiler, header or library each raises its own kind
         needs = "Triton, a C compiler and Python's headers"
         display.note(f"Going on without compilation, which needs {needs} ({first_line(error)}).")
-        return
-    network.operations = kernels
-    network.graphs = Graphs(network.device)
+        return None
+    return kernels

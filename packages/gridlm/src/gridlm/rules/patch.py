@@ -81,7 +81,7 @@ class PatchNetwork(Transformer):
         count, slots = patches.shape
         centres = torch.arange(self.centre, count * slots, slots, device=self.device)
         attend = self._attention()
-        last = self._attend_from_centre if self.operations is ops else attend  # the kernel is faster on all the slots
+        last = self._attend_from_centre if self.operations is ops else attend  # the kernel takes only whole patches
         return self.transform(self._embed(patches), [attend] * (len(self.blocks) - 1) + [last], centres)
 
     def _embed(self, patches: Tensor) -> Tensor:
