@@ -89,6 +89,26 @@ def test_the_index_is_a_dictionary(keys, room):
     assert list(zip(*index.entries(table), strict=True)) == sorted(plain.items())
 
 
+@given(st.lists(st.integers(0, 30), min_size=1, max_size=80), st.integers(0, 35))
+def test_a_learner_forgets_its_least_used_and_oldest_rows_and_can_grow_again(heard, most):
+    learner, count = gated.Learner(1, np.zeros(3), 0.3), len(heard)
+    learner.reserve(400)
+    rows = Rows(np.arange(count + 1), np.array(heard, np.uint32), None)
+    learner.read(rows, np.arange(count) % 3, np.arange(count), gated.Rates(True, 0.2, 0.1, 1e9))
+
+    def remembered():
+        keys, numbers = index.entries(learner.memory.table)
+        return dict(zip(keys, learner.memory.rows[numbers].tolist(), strict=True))
+
+    before = remembered()
+    newest_first = list(dict.fromkeys(heard))[::-1]
+    kept = [index.key_of(feature) for feature in sorted(newest_first, key=heard.count, reverse=True)[:most]]
+    learner.forget(most)
+    assert learner.rows_used == len(kept) + 1 and not learner.memory.rows[learner.rows_used :].any()
+    learner.reserve(1000)
+    assert remembered() == {key: before[key] for key in kept}
+
+
 @given(st.lists(st.integers(-(2**15), 2**15 - 1)), st.sampled_from([np.int16, np.uint16, np.uint32]))
 def test_packing_loses_nothing(numbers, dtype):
     array = np.array(numbers, int).astype(dtype)

@@ -73,7 +73,7 @@ class Alphabet(ABC):
     def unknown(self) -> int:
         return len(self.codes)
 
-    @property
+    @cached_property
     def line_end(self) -> int | None:
         """The symbol that ends a line, if there is one."""
         return next((symbol for symbol in range(self.unknown) if self.decode([symbol]) in (LINE_END, b"\n")), None)

@@ -14,6 +14,8 @@ GOLDEN = 0x9E3779B1
 """2³² over the golden ratio, which spreads even consecutive features evenly."""
 ROWS_IN_A_BUCKET = 4
 """On average, when the table has all the rows that it was made for. One bucket in twenty is then full."""
+BUCKETS_AHEAD = 8
+"""A sweep over the table asks this early for what a bucket will need."""
 
 
 def new_index(rows: int) -> np.ndarray:
@@ -80,3 +82,27 @@ def insert(index: np.ndarray, key: int, row: int) -> bool:
 def insert_all(index: np.ndarray, keys: np.ndarray, rows: np.ndarray) -> None:
     for i in range(len(keys)):
         insert(index, np.int64(keys[i]), rows[i])
+
+
+@kernel
+def copy_entries(source: np.ndarray, target: np.ndarray) -> None:
+    for bucket in range(len(source)):
+        for slot in range(SLOTS):
+            key, row = source[bucket, slot], source[bucket, SLOTS + slot]
+            if row:
+                insert(target, np.int64(key), row)
+
+
+@kernel
+def renumber(index: np.ndarray, new_numbers: np.ndarray) -> None:
+    """Replace each row by its new number, and remove the keys whose new number is 0. That of row 0 must be 0."""
+    for bucket in range(len(index)):
+        for slot in range(SLOTS):
+            prefetch(new_numbers, index[min(bucket + BUCKETS_AHEAD, len(index) - 1), SLOTS + slot])
+        kept = 0
+        for slot in range(SLOTS):
+            key, row = index[bucket, slot], new_numbers[index[bucket, SLOTS + slot]]
+            index[bucket, kept], index[bucket, SLOTS + kept] = key, row
+            kept += row > 0
+        index[bucket, kept:SLOTS] = 0
+        index[bucket, SLOTS + kept :] = 0

@@ -24,7 +24,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from troupe.kernels.compiling import inner, kernel
-from troupe.kernels.index import ROWS_IN_A_BUCKET, SLOTS, ask_for, entries, find, insert, insert_all, key_of, new_index
+from troupe.kernels.index import (
+    ROWS_IN_A_BUCKET,
+    SLOTS,
+    ask_for,
+    copy_entries,
+    find,
+    insert,
+    key_of,
+    new_index,
+    renumber,
+)
 from troupe.kernels.simd import convert, floor, load, prefetch, store, total, where_below, zeros
 from troupe.kernels.streams import Rows
 from troupe.readouts.linear import BLOCK, blocks_for, exponentiate
@@ -136,24 +146,14 @@ class Learner:
         new = old._replace(
             table=new_index(rows), rows=zeros((rows, old.rows.shape[1]), np.int16), owners=np.zeros(rows, np.uint16)
         )
-        insert_all(new.table, *entries(old.table))
+        copy_entries(old.table, new.table)
         new.rows[: self.rows_used] = old.rows[: self.rows_used]
         new.owners[: self.rows_used] = old.owners[: self.rows_used]
         self.memory = new
 
     def forget(self, most: int) -> None:
         """Keep at most `most` rows: the most used, and of those used equally often the newest."""
-        memory = self.memory
-        keys, rows = entries(memory.table)
-        worth = (memory.rows[rows, USES] // CHANGES).astype(np.int64) << 32 | rows
-        kept = np.argsort(worth)[::-1][:most]
-        kept = kept[np.argsort(rows[kept])]  # so that a higher row is still a newer one
-        new_rows = np.arange(1, len(kept) + 1, dtype=np.uint32)
-        memory.rows[new_rows] = memory.rows[rows[kept]]
-        memory.rows[len(kept) + 1 : self.rows_used] = 0
-        memory.table[:] = 0
-        insert_all(memory.table, keys[kept], new_rows)
-        memory.counters[ROWS_USED] = len(kept) + 1
+        renumber(self.memory.table, _keep_most_used(self.memory, most))
 
     def read(
         self, rows: Rows, targets: np.ndarray, order: np.ndarray, rates: Rates, base: np.ndarray | None = None
@@ -163,6 +163,36 @@ class Learner:
         `base` [samples, symbols] are the logits to be corrected, and the corrected ones take their place.
         """
         _read(self.memory, self.symbols, rows.starts, rows.features, targets.astype(np.uint16), order, rates, base)
+
+
+@kernel
+def _keep_most_used(memory: Memory, most: int) -> np.ndarray:
+    """Move the rows to be kept to the front, in their order. Return each row's new number, which is 0 if it is gone."""
+    rows, used = memory.rows, memory.counters[ROWS_USED]
+    with_uses = np.zeros(MOST_USES + 1, np.int64)
+    for row in range(1, used):
+        with_uses[rows[row, USES] // CHANGES] += 1
+    # All with under `fewest` uses go, and the oldest `surplus` of those with just that many.
+    fewest, surplus = 0, used - 1 - most
+    while surplus > with_uses[fewest]:
+        surplus -= with_uses[fewest]
+        fewest += 1
+
+    new_numbers = np.zeros(used, np.uint32)
+    place, width = 1, rows.shape[1]
+    for row in range(1, used):
+        uses = rows[row, USES] // CHANGES
+        if uses == fewest and surplus > 0:
+            surplus -= 1
+        elif uses >= fewest:
+            for at in range(0, width, BLOCK):
+                store(rows, place * width + at, load(rows, row * width + at, BLOCK))
+            memory.owners[place] = memory.owners[row]
+            new_numbers[row] = place
+            place += 1
+    rows[place:used] = 0
+    memory.counters[ROWS_USED] = place
+    return new_numbers
 
 
 @kernel
