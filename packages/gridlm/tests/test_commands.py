@@ -7,6 +7,8 @@ import sys
 import pytest
 from PIL import Image
 
+from gridlm import weights
+
 
 def read(path):
     return path.read_text("utf-8")
@@ -41,6 +43,10 @@ def test_with_no_run_the_shipped_model_grows_stories(command, tmp_path):
     assert prose.replace("\n", "") == read(tmp_path / "shown/grown.txt").replace("\n", "").replace("¶", "")
     words = prose.lower().split()
     assert sum(word in "the and a to was he she it they".split() for word in words) > len(words) / 8
+
+
+def test_the_shipped_weights_alone_have_the_settings_of_their_folder():
+    assert weights.settings_of(weights.SHIPPED / weights.BEST) == weights.settings_of(weights.SHIPPED)
 
 
 @pytest.mark.parametrize("name", ["train", "run", "eval", "fill", "play"])
