@@ -1,6 +1,7 @@
 """A sound file as a small spectrogram [FRAMES, BANDS, 1], from 0 to 255."""
 
-from functools import cache
+import math
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,15 @@ def read(path: Path, name: str) -> np.ndarray:
         raise UserError(f"{name} cannot be read as a sound: {error.error_string}") from None
     require(np.isfinite(samples).all(), f"{name} has samples that are not numbers")
     require(len(samples) and np.ptp(samples), f"{name} is silent")
-    return spectrogram(signal.resample_poly(samples - samples.mean(), RATE, rate))
+    centred = samples - samples.mean()
+    return spectrogram(centred if rate == RATE else signal.resample_poly(centred, RATE, rate, window=_low_pass(rate)))
+
+
+@lru_cache(4)
+def _low_pass(rate: int) -> np.ndarray:
+    """The filter that `resample_poly` would design for every sound anew, which takes longer than using it."""
+    factor = max(rate, RATE) // math.gcd(rate, RATE)
+    return signal.firwin(20 * factor + 1, 1 / factor, window=("kaiser", 5.0))
 
 
 def spectrogram(samples: np.ndarray) -> np.ndarray:
