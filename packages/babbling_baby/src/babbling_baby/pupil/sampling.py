@@ -18,6 +18,8 @@ MOST_DRAFTED = 2
 """A pupil with a --draft uses it for this many emissions or fewer. More are sooner said together, a byte at a time."""
 BYTES_BETWEEN_WAITS = 16
 """A GPU is asked whether all have finished only this often."""
+SPARE_DEPTH = 8
+"""The cache grows by room for this many bytes at a time."""
 
 
 class Said(NamedTuple):
@@ -71,7 +73,7 @@ class _Speaking:
         self.depth = 0
         """The position that the network reads next."""
         self.cache: dict[int, list[mx.array]] = {}
-        """Each layer's keys and values [members × nodes, heads, depth, dim / heads]."""
+        """Each layer's keys and values [members × nodes, heads, depth and spare room, dim / heads]."""
 
     @property
     def live(self) -> np.ndarray:
@@ -101,13 +103,22 @@ class _Speaking:
 
         def attend(layer: int, *parts: mx.array) -> mx.array:
             query, *new = (x.reshape(tokens.size, self.network.heads, 1, -1) for x in parts)
-            if depth:
-                old = self.cache[layer] if parents is None else [x[parents] for x in self.cache[layer]]
-                new = [mx.concatenate(both, 2) for both in map(list, zip(old, new, strict=True))]
-            self.cache[layer] = new
-            return attention(query, new[0], new[1], bias).reshape(*tokens.shape, -1)
+            old = self.cache[layer] if depth else [x[:, :, :0] for x in new]
+            self.cache[layer] = [_extended(*both, depth, parents) for both in zip(old, new, strict=True)]
+            keys, values = (x[:, :, : depth + 1] for x in self.cache[layer])
+            return attention(query, keys, values, bias).reshape(*tokens.shape, -1)
 
         return self.network.logits(tokens, np.full(tokens.shape, depth), hashes, attend)
+
+
+def _extended(cached: mx.array, new: mx.array, depth: int, parents: mx.array | None) -> mx.array:
+    """Cached keys or values, with the new ones at `depth`. Spare room lets MLX write them without another copy."""
+    if depth and parents is not None:
+        cached = cached[parents]
+    if depth == cached.shape[2]:
+        cached = mx.pad(cached, [(0, 0), (0, 0), (0, SPARE_DEPTH), (0, 0)])
+    cached[:, :, depth : depth + 1] = new
+    return cached
 
 
 class _AsTree(_Speaking):
