@@ -56,7 +56,8 @@ def test_babble(name, stored):
 
 def test_babble_sentences(stored):
     run, settings, before = stored("format-2/sentences", "babble", babbling_baby.Settings)
-    settings = replace(settings, grammar=str(FIXTURES / "format-2/small.cfg"))
+    assert settings.draft_every == 1 != babbling_baby.Settings(world="sentences").draft_every
+    settings = replace(settings, grammar=str(FIXTURES / "format-2/small.cfg"), draft_every=16)  # it has no drafts
     again = babbling_baby.train(settings, run, resume=True)
     assert again["teacher_loss"] == pytest.approx(before["teacher_loss"], abs=1e-3)
     assert babbling_baby.train(replace(settings, steps=settings.steps + 30), run, resume=True)["loss"] < before["loss"]

@@ -66,7 +66,7 @@ def all_arms(corpus: str | None, pairs: str | None) -> dict[str, dict[str, Any]]
         "rivals": words | {"population": 2, "challenge": 1.0},
         "alone": words | {"population": 2},
         "grammar": grammar,
-        "drafting": grammar | {"draft": 4},
+        "drafting": {"world": "sentences", "seconds": 300, "draft": 4},
         "speech": spoken,
         "speech-imitation": spoken | {"reward_weight": 0, "speaking": 0.03},
         "anticipation": spoken | {"anticipate": 1},
@@ -83,7 +83,7 @@ def all_findings(corpus: str | None) -> dict[str, Finding]:
         "teachers": Finding("Does it blend its teachers?", ["both", "grammar", "speech"], partial(blends, corpus)),
         "anticipation": Finding("Does anticipation teach more?", ["anticipation", "speech"], scores),
         "peers": Finding("Do rivals end ahead of pupils alone?", ["rivals", "alone"], scores),
-        "drafting": Finding("Does TiDAR change what is learned?", ["drafting", "grammar"], drafts),
+        "drafting": Finding("Does TiDAR change what is learned?", ["drafting", "sentences"], drafts),
         "held-out": Finding("Does it find unheard words?", ["held-out"], held_out_words),
         "held-out-others": Finding("Do other pupils?", ["no-reward", "no-table", "neither"], held_out_words),
     }

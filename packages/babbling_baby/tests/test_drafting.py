@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -71,6 +72,13 @@ def test_masks_in_training_are_those_of_speaking_and_hidden_from_the_bytes(texts
                     odds = np.exp(logits + np.asarray(embedding @ NETWORK.weights["hint"][0]))
                     wanted.append(odds[text[place + 1]] / odds.sum())
     np.testing.assert_allclose(np.sort(np.exp(both[len(plain) :])), np.sort(wanted), rtol=1e-3)
+
+
+def test_masks_are_practised_in_one_update_of_so_many_across_steps(quick):
+    run = replace(SMALL, layers=1, positions=32, batch=8, minibatch=4, steps=5, final_emissions=10, draft_every=3)
+    with mock.patch.object(drafting, "with_masks", wraps=drafting.with_masks) as with_masks:
+        train(run, "run")
+    assert with_masks.call_count == len(range(0, 10, 3))
 
 
 def test_a_population_learns_to_draft_and_its_pupil_says_the_same_alone_as_in_a_crowd(quick):

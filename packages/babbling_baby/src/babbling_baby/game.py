@@ -181,11 +181,12 @@ class Game:
             for terms in terms_of_members:
                 minibatches.append([example for term in terms for example in term[update::updates] if example.weight])
             packed = pack(minibatches)
-            if self.network.draft:
+            updates_before = step * updates + update
+            if self.network.draft and updates_before % self.settings.draft_every == 0:
                 packed = drafting.with_masks(packed, self.network.draft)
             network, rows = self.network.narrowed(packed.hashes) if self.optimiser.moves_rows else (self.network, None)
             log_probabilities, gradients = likelihood.gradients(network, packed)
-            self.optimiser.update(gradients, step * updates + update, rate_factor, rows)
+            self.optimiser.update(gradients, updates_before, rate_factor, rows)
 
             for number, member in enumerate(self.members):
                 loss = -float(log_probabilities[packed.taught & (packed.scored[0] == number)].mean())

@@ -27,6 +27,7 @@ WORLDS: dict[str, dict[str, Any]] = {
         "feed_forward": 128,
         "prefixes": 32_768,
         "gate": True,
+        "draft_every": 16,
         "batch": 1024,
         "minibatch": 64,
         "learning_rate": (0.016,),
@@ -142,6 +143,8 @@ class Settings(metaclass=_WithTheWorldsDefaults):
     """Scale the last layer's output by a learned function of itself, so that it can be surer of some bytes."""
     draft: int = 0
     """Also learn to draft this many bytes at once (TiDAR). A lone emission then takes fewer passes to say."""
+    draft_every: int = 1
+    """Practise drafting in one update out of this many. The others cost no more than they do without --draft."""
     init_from: str | None = None
     """Start from the pupil of this run or pupil.npz. Its shape replaces the settings here."""
     population: int = 1
@@ -204,7 +207,7 @@ class Settings(metaclass=_WithTheWorldsDefaults):
         "sentences": ONLY_IN["sentences"],
         "senses": ONLY_IN["senses"],
         "the machine": ONLY_IN["machine"],
-        "the pupil": "layers dim heads feed_forward positions recency prefixes gate draft init_from",
+        "the pupil": "layers dim heads feed_forward positions recency prefixes gate draft draft_every init_from",
         "a population": "population challenge",
         "learning": "batch speaking shyness minibatch optimiser learning_rate table_rate weight_decay cool_share",
         "turns and rewards": "delimiter context longest reward_weight reward_by penalty baseline fade length_power",
@@ -213,7 +216,9 @@ class Settings(metaclass=_WithTheWorldsDefaults):
 
     def __post_init__(self) -> None:
         require_positive(self, "seconds log_interval")
-        require_range(self, "steps layers dim heads feed_forward population batch minibatch window repeats", 1)
+        require_range(
+            self, "steps layers dim heads feed_forward population batch minibatch draft_every window repeats", 1
+        )
         require_range(self, "prefixes", 0, 1 << 20)
         require_range(self, "draft", 0, 16)
         require_range(self, "final_emissions", 1, 10_000_000)

@@ -60,7 +60,8 @@ def train(
     facts: dict[str, object] = {"corpus": world.subject, "corpus_hash": world.digest, "read": list(world.notes)}
     facts |= {"device": network.backend.name, "own": own}
 
-    with Run.start(COMMAND, settings, facts, out, resume=resume, may_change=MAY_CHANGE, logs=LOGS) as run:
+    may_change = MAY_CHANGE if settings.draft else [*MAY_CHANGE, "draft_every"]  # without drafts it has no effect
+    with Run.start(COMMAND, settings, facts, out, resume=resume, may_change=may_change, logs=LOGS) as run:
         world.keep_in(run.folder)
         for sentence in world.notes:
             display.note(sentence)
