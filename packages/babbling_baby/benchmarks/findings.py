@@ -3,14 +3,14 @@
     uv run packages/babbling_baby/benchmarks/findings.py --corpus child-directed.txt --pairs zorro/
 
 The arms of a finding get the same time, and findings share the arms that they have in common. A run that is already
-in --out is used as it is, and a stopped one is resumed, so the command can be given again. All of it takes about an
-hour and a half.
+in --out is used as it is, and a stopped one is resumed, so the command can be given again. All of it takes about two
+hours.
 """
 
 import json
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cache, partial
 from itertools import compress
 from pathlib import Path
@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from babbling_baby import Result, Settings, load, train
+from babbling_baby import PRESETS, Result, Settings, load, train
 from babbling_baby.pupil import backend, drafting, sampling
 from babbling_baby.worlds.sentences.world import Sentences
 from babbling_baby.worlds.words.rival import ngram_words
@@ -34,7 +34,7 @@ Measure = Callable[[Result, Settings], Figures]
 
 SHORT = {"seconds": 45, "log_interval": 45, "final_emissions": 2000}
 """What the arms of a comparison get."""
-STRICT = {"dim": 96, "feed_forward": 192, "learning_rate": (0.02,), "reward_weight": 24}
+STRICT = {"dim": 96, "feed_forward": 192, "learning_rate": (0.02,), "reward_weight": 12}
 """A pupil that is to parse more often than its teachers needs more reward, and a corpus repays a larger one."""
 HELD_OUT_EMISSIONS = 30_000
 LONE_EMISSIONS = 100
@@ -54,12 +54,14 @@ def all_arms(corpus: str | None, pairs: str | None) -> dict[str, dict[str, Any]]
     grammar = {"world": "sentences", **SHORT}
     spoken = grammar | {"data": corpus}
     words = SHORT | {"final_emissions": 10_000}
+    inventive = {name: value for name, value in asdict(PRESETS["inventive"]).items() if value is not None}
     return {
         "words": {"seconds": 360},
         "words-minute": {"seconds": 60},
         "sentences": {"world": "sentences", "seconds": 300},
-        "corpus": {"world": "sentences", "seconds": 360, "data": corpus, "pairs": pairs} | STRICT,
+        "corpus": {"world": "sentences", "seconds": 600, "data": corpus, "pairs": pairs} | STRICT,
         "held-out": words | {"hold_out": 0.1},
+        "inventive": inventive | {"seconds": 120, "hold_out": 0.1},
         "no-reward": words | {"hold_out": 0.1, "reward_weight": 0},
         "no-table": words | {"hold_out": 0.1, "prefixes": 0},
         "neither": words | {"hold_out": 0.1, "prefixes": 0, "reward_weight": 0, "speaking": 0.1},
@@ -85,6 +87,7 @@ def all_findings(corpus: str | None) -> dict[str, Finding]:
         "peers": Finding("Do rivals end ahead of pupils alone?", ["rivals", "alone"], scores),
         "drafting": Finding("Does TiDAR change what is learned?", ["drafting", "sentences"], drafts),
         "held-out": Finding("Does it find unheard words?", ["held-out"], held_out_words),
+        "inventive": Finding("Does a pupil that cannot memorise?", ["inventive"], held_out_words),
         "held-out-others": Finding("Do other pupils?", ["no-reward", "no-table", "neither"], held_out_words),
     }
 
@@ -120,7 +123,8 @@ def held_out_words(result: Result, settings: Settings) -> Figures:
     taught = list(compress(words, pupil.heard.holds(word.encode() for word in words)))
     said = {"the pupil": pupil.say(HELD_OUT_EMISSIONS)}
     said |= {f"{order}-gram": ngram_words(taught, order, HELD_OUT_EMISSIONS) for order in range(3, 7)}
-    return {f"found by {name}": len(world.held_out.intersection(sample)) for name, sample in said.items()}
+    found = {f"found by {name}": len(world.held_out.intersection(sample)) for name, sample in said.items()}
+    return found | {"percent_listed": result["percent_listed"]}
 
 
 def drafts(result: Result, settings: Settings) -> Figures:
@@ -196,7 +200,7 @@ def main(
             for arm in finding.arms:
                 # A population's members take the seeds that follow its own.
                 given = {"seed": seed * arms[arm].get("population", 1), "steps": steps}
-                settings = Settings(**given | arms[arm] | json.loads(flags))
+                settings = Settings(**arms[arm] | given | json.loads(flags))
                 figures[arm].append(finding.measure(result_of(settings, out / f"{arm}-{seed}"), settings))
         table(finding, figures).show()
 

@@ -285,6 +285,11 @@ _plain = Settings(
     learning_rate=(0.012,), table_rate=0, cool_share=0.6,
 )  # fmt: skip
 """The write-up's network, in today's game."""
+_inventive = Settings(
+    dim=32, feed_forward=64, prefixes=0, weight_decay=0.3, batch=1536, minibatch=768, learning_rate=(0.03,),
+    reward_weight=16, fade=1.5, length_power=2, curriculum=False,
+)  # fmt: skip
+"""A pupil too small to store the list, and paid well for variety, so that it says more words that it never heard."""
 _run7 = replace(
     _plain, seconds=600, batch=1, optimiser="adamw", learning_rate=(3e-4,), weight_decay=0.01, cool_share=0,
     context=True, longest=16, reward_weight=1, fade=0, window=100, repeats=None,
@@ -294,6 +299,7 @@ _run3 = replace(_run4, reward_weight=0, penalty="none")
 PRESETS = {
     "default": Settings(),
     "plain": _plain,
+    "inventive": _inventive,
     "run1": replace(_run3, delimiter=False, dictionary="loose"),
     "run2": replace(_run3, delimiter=False),
     "run3": _run3,
