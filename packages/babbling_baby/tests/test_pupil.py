@@ -135,6 +135,7 @@ def test_packed_trees_give_the_probabilities_and_gradient_of_separate_words(gpu,
 @BOTH_PATHS
 def test_cached_sampling_equals_recomputing(gpu, monkeypatch):
     monkeypatch.setattr("babbling_baby.pupil.sampling.BYTES_BETWEEN_WAITS", 4)
+    monkeypatch.setattr("babbling_baby.pupil.sampling.SMALLEST_PART", 1)  # so that both streams speak
     head = ARRAYS["head"] * np.where(np.arange(256) == ord(" "), -2, 0.3).astype(np.float32)
     network = on_path(Network.of(ARRAYS | {"head": head}, SMALL), gpu)
     prompts = [b" ", b" cat ", b" ca "] * 12
@@ -156,6 +157,14 @@ def test_a_prompt_and_its_answer_stay_within_the_positions(gpu):
     assert [len(said) for said in speaker.answers([b"", b"a" * 127], np.random.default_rng(0))] == [20, 1]
     with pytest.raises(UserError, match="at most 127 bytes"):
         speaker.say(1, prompt="a" * 128)
+
+
+def test_a_seed_gives_the_same_emissions_however_many_are_said_at_once(monkeypatch):
+    speaker = Speaker(NETWORK, Manner(b" ", b" ", 6))
+    together = speaker.emissions(20, prompt=b"ca")
+    monkeypatch.setattr("babbling_baby.pupil.speaker.CACHED_NUMBERS", 0)
+    monkeypatch.setattr("babbling_baby.pupil.speaker.FEWEST_AT_ONCE", 7)
+    assert speaker.emissions(20, prompt=b"ca") == together and len(set(together)) > 10
 
 
 def test_any_thread_may_speak():

@@ -6,6 +6,7 @@ It has RMS norm with no gain, a squared-ReLU feed-forward and no biases, since M
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -53,6 +54,10 @@ class Network:
         return sum(name.endswith(".query") for name in self.weights)
 
     @property
+    def dim(self) -> int:
+        return self.weights["bytes"].shape[2]
+
+    @property
     def positions(self) -> int:
         """The most bytes that it can read."""
         return self.weights["positions"].shape[1]
@@ -75,7 +80,7 @@ class Network:
         self.backend.evaluate(weights)  # a pending slice could be finished only by the thread that made it
         return replace(self, weights=weights)
 
-    @property
+    @cached_property
     def slopes(self) -> np.ndarray:
         """What each head's attention score loses for each byte of distance, as [heads, 1, 1]."""
         slopes = np.geomspace(STEEPEST_SLOPE, GENTLEST_SLOPE, self.heads) * self.recency

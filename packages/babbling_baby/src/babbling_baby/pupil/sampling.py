@@ -12,8 +12,8 @@ from babbling_baby.pupil import drafting
 from babbling_baby.pupil.backend import mx
 from babbling_baby.pupil.network import BYTES, Integers, Network, attention, word_hash
 
-FEWEST_IN_A_PART = 16
-"""Fewer emissions than this are not worth a stream of their own."""
+SMALLEST_PART = 1 << 15
+"""In emissions × the network's width. Laying out a smaller part takes longer than a stream of its own saves."""
 MOST_DRAFTED = 2
 """A pupil with a --draft uses it for this many emissions or fewer. More are sooner said together, a byte at a time."""
 BYTES_BETWEEN_WAITS = 16
@@ -40,7 +40,7 @@ def emit(
         drafted = [drafting.speak(network, prompt, end, row) for prompt, row in zip(prompts[0], draws[0], strict=True)]
         return [Said([each.emission for each in drafted], np.array([each.chance for each in drafted]))]
 
-    part_count = min(len(backend.streams), -(-count // FEWEST_IN_A_PART))
+    part_count = min(len(backend.streams), count, max(1, count * network.dim // SMALLEST_PART))
     edges = np.linspace(0, count, part_count + 1).astype(int)
     kind = _InStep if backend.gpu else _AsTree
     parts = [kind(network, [row[cut] for row in prompts], end, draws[:, cut]) for cut in map(slice, edges, edges[1:])]

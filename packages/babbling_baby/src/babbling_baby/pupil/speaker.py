@@ -17,7 +17,9 @@ from babbling_baby.pupil.sampling import emit
 from shared.errors import require
 from shared.reports.display import printable
 
-EMISSIONS_AT_ONCE = 1024
+FEWEST_AT_ONCE = 1024
+CACHED_NUMBERS = 1 << 25
+"""More emissions are said at once if their keys and values are sure to fit in this many numbers."""
 SHARPNESS = 2.0**14
 """Logits times this leave no chance to any byte but the likeliest."""
 LINE_ENDS = {ord(char): ascii(char)[1:-1] for char in "\n\u2028\u2029"}
@@ -80,7 +82,7 @@ class Speaker:
         prompts = cycle([prompt] if prompt else manner.prompts)
         emissions: list[bytes] = []
         while len(emissions) < count:
-            openings = list(islice(prompts, min(EMISSIONS_AT_ONCE, count - len(emissions))))
+            openings = list(islice(prompts, min(self._at_once(len(prompt)), count - len(emissions))))
             before = [b""] * len(openings)
             if manner.chained:
                 first = self.answers([manner.end] * len(openings), rng)
@@ -93,13 +95,13 @@ class Speaker:
         """The raw emission that follows each prompt."""
         manner = self.manner
         whole = [manner.start + prompt for prompt in prompts]
-        self._require_room(max(map(len, whole), default=0))
+        longest_prompt = max(map(len, whole), default=0)
+        self._require_room(longest_prompt)
+        at_once = self._at_once(longest_prompt)
         answers = []
         with bounded_cache():
-            for first in range(0, len(whole), EMISSIONS_AT_ONCE):
-                (said,) = emit(
-                    self.network, [whole[first : first + EMISSIONS_AT_ONCE]], manner.end, manner.longest, [rng]
-                )
+            for first in range(0, len(whole), at_once):
+                (said,) = emit(self.network, [whole[first : first + at_once]], manner.end, manner.longest, [rng])
                 answers += said.emissions
         return answers
 
@@ -127,6 +129,11 @@ class Speaker:
     def score(self, emissions: list[bytes]) -> Scores:
         """The world's scores for raw emissions. There are none where the world or verifier was a user's own code."""
         return self.scorer(emissions, self.heard) if self.scorer else {}
+
+    def _at_once(self, prompt_bytes: int) -> int:
+        """How many emissions are said together. A crowd shares its starts, and the last passes for its stragglers."""
+        each = 2 * self.network.layers * self.network.dim * (prompt_bytes + self.manner.longest)
+        return max(FEWEST_AT_ONCE, CACHED_NUMBERS // each)
 
     def _require_room(self, size: int) -> None:
         room = self.network.positions
