@@ -19,7 +19,8 @@ ENDINGS = {
 class _PartOfSpeech(NamedTuple):
     lemmas: set[str]
     irregular: dict[str, list[str]]
-    endings: list[list[str]]
+    endings: dict[str, list[list[str]]]
+    """By their last letter."""
 
 
 def shipped(name: str) -> Any:
@@ -31,7 +32,10 @@ def shipped(name: str) -> Any:
 def _wordnet() -> list[_PartOfSpeech]:
     parts = []
     for name, part in shipped("wordnet").items():
-        endings = [rule.split(":") for rule in ENDINGS[name].split()]
+        endings: dict[str, list[list[str]]] = {}
+        for rule in ENDINGS[name].split():
+            ending, replacement = rule.split(":")
+            endings.setdefault(ending[-1], []).append([ending, replacement])
         parts.append(_PartOfSpeech(set(part["lemmas"]), part["irregular"], endings))
     return parts
 
@@ -45,7 +49,7 @@ def base_forms(word: str) -> list[str]:
         if word in irregular:
             found += irregular[word]
             continue
-        for ending, replacement in endings:
+        for ending, replacement in endings.get(word[-1:], ()):
             if word.endswith(ending) and (base := word.removesuffix(ending) + replacement) in lemmas:
                 found.append(base)
     return found
