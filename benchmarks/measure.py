@@ -14,6 +14,8 @@ from shared import corpus
 from shared.data.text import Text
 
 Work = Callable[[], object]
+LONG_CALL = 4.0
+"""Seconds."""
 _numbers = itertools.count()
 
 
@@ -41,9 +43,12 @@ def case(name: str, small: int, large: int, unit: str) -> Callable[[Any], Any]:
 
 
 def seconds(work: Work, enough: float = 1.0) -> float:
-    """The best of up to five calls, or as many as fit in `enough` seconds."""
+    """The best of up to five calls, or as many as fit in `enough` seconds.
+
+    A first call also loads or compiles kernels, so it is never the only one unless it is long.
+    """
     times: list[float] = []
-    while len(times) < 5 and sum(times) < enough:
+    while len(times) < 5 and sum(times) < (LONG_CALL if len(times) == 1 else enough):
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
