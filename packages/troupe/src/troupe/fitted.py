@@ -1,6 +1,8 @@
 """A fitted troupe: a model with its alphabet and settings, and the one file that holds all three."""
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
@@ -64,14 +66,16 @@ class Fitted:
 def _restore_model(saved: Snapshot, settings: TroupeSettings, alphabet: Alphabet) -> Model:
     symbols = len(alphabet)
     companies = draw(settings, settings.beta, settings.seed, settings.companies, alphabet.line_end)
-    readouts: list[Readout] = []
-    for number, company in enumerate(companies):
-        arrays = saved.under(f"{number}/")
+
+    def restore_company(number: int) -> Readout:
+        company, arrays = companies[number], saved.under(f"{number}/")
         company.restore(arrays)
         if settings.layers:
-            readouts.append(Hashed.from_arrays(arrays, symbols))
-        else:
-            readouts.append(Linear.of(arrays["weights"].reshape(company.features, symbols), arrays["bias"]))
+            return Hashed.from_arrays(arrays, symbols)
+        return Linear.of(arrays["weights"].reshape(company.features, symbols), arrays["bias"])
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        readouts = list(pool.map(restore_company, range(len(companies))))
     model = Model(companies, readouts, settings.stretch, settings.washout)
     if learned := saved.under("adapter/"):
         model = model.adaptable(settings.gigabytes)
