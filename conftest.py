@@ -28,6 +28,9 @@ def _stay_on_loopback(event, args):
 
 sys.addaudithook(_stay_on_loopback)
 
+# Many containers set this. Each of the processes that the tests start would then compile torch's source afresh.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 # A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
