@@ -31,6 +31,10 @@ sys.addaudithook(_stay_on_loopback)
 # Many containers set this. Each of the processes that the tests start would then compile torch's source afresh.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
+# The tests run in two processes, which would otherwise each take every core. torch reads this when it is imported.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 # A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
