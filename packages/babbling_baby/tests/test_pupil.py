@@ -167,6 +167,14 @@ def test_a_seed_gives_the_same_emissions_however_many_are_said_at_once(monkeypat
     assert speaker.emissions(20, prompt=b"ca") == together and len(set(together)) > 10
 
 
+def test_a_chained_pupils_emissions_do_not_depend_on_the_room_for_its_cache(monkeypatch):
+    monkeypatch.setattr("babbling_baby.pupil.speaker.FEWEST_AT_ONCE", 7)
+    speaker = Speaker(NETWORK, Manner(b" ", b" ", 6, chained=True))
+    with_room = speaker.emissions(20)
+    monkeypatch.setattr("babbling_baby.pupil.speaker.CACHED_NUMBERS", 0)
+    assert speaker.emissions(20) == with_room
+
+
 def test_any_thread_may_speak():
     speaker = Speaker(NETWORK.member(0), Manner(b" ", b" ", 6))
     with ThreadPoolExecutor(2) as pool:

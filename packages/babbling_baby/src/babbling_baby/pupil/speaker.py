@@ -80,9 +80,12 @@ class Speaker:
         """Raw bytes at temperature 1, each with its prompt, and with its end byte if the pupil said one."""
         manner, rng = self.manner, np.random.default_rng(seed)
         prompts = cycle([prompt] if prompt else manner.prompts)
+        # `answers` splits a crowd by itself. A chained pupil draws twice for each group, so its groups have a fixed
+        # size: another would change what a seed gives.
+        group = FEWEST_AT_ONCE if manner.chained else count
         emissions: list[bytes] = []
         while len(emissions) < count:
-            openings = list(islice(prompts, min(self._at_once(len(prompt)), count - len(emissions))))
+            openings = list(islice(prompts, min(group, count - len(emissions))))
             before = [b""] * len(openings)
             if manner.chained:
                 first = self.answers([manner.end] * len(openings), rng)
@@ -131,9 +134,12 @@ class Speaker:
         return self.scorer(emissions, self.heard) if self.scorer else {}
 
     def _at_once(self, prompt_bytes: int) -> int:
-        """How many emissions are said together. A crowd shares its starts, and the last passes for its stragglers."""
-        each = 2 * self.network.layers * self.network.dim * (prompt_bytes + self.manner.longest)
-        return max(FEWEST_AT_ONCE, CACHED_NUMBERS // each)
+        """How many emissions are said together: as many as have room for their keys and values.
+
+        More is faster, since emissions that start alike share that work, and each group waits for its longest.
+        """
+        numbers_for_each = 2 * self.network.layers * self.network.dim * (prompt_bytes + self.manner.longest)
+        return max(FEWEST_AT_ONCE, CACHED_NUMBERS // numbers_for_each)
 
     def _require_room(self, size: int) -> None:
         room = self.network.positions
