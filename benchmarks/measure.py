@@ -15,7 +15,7 @@ from shared.data.text import Text
 
 Work = Callable[[], object]
 LONG_CALL = 4.0
-"""Seconds."""
+"""A first call of this many seconds is not repeated, since loading and compiling are a small part of it."""
 _numbers = itertools.count()
 
 

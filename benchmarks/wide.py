@@ -57,7 +57,7 @@ def main() -> None:
         importlib.import_module(f"{group}_cases")
         return run_case(*name) if name else print(*CASES, sep="\n")
     print("| what | input | seconds | MB | against | our time ÷ its |\n" + "| --- " * 6 + "|", flush=True)
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each command's time would be mostly that of compiling imports
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each command would compile its libraries at every start
     with tempfile.TemporaryDirectory() as folder:
         os.environ |= {"BENCH_FOLDER": folder, "BENCH_DATA": options.data, "ODDLM_CACHE": f"{folder}/cache"}
         for group in GROUPS:

@@ -87,7 +87,7 @@ def all_findings(corpus: str | None) -> dict[str, Finding]:
         "peers": Finding("Do rivals end ahead of pupils alone?", ["rivals", "alone"], scores),
         "drafting": Finding("Does TiDAR change what is learned?", ["drafting", "sentences"], drafts),
         "held-out": Finding("Does it find unheard words?", ["held-out"], held_out_words),
-        "inventive": Finding("Does a pupil that cannot memorise?", ["inventive"], held_out_words),
+        "inventive": Finding("Does a pupil that cannot memorise find more of them?", ["inventive"], held_out_words),
         "held-out-others": Finding("Do other pupils?", ["no-reward", "no-table", "neither"], held_out_words),
     }
 

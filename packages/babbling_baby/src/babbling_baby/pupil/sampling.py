@@ -13,7 +13,8 @@ from babbling_baby.pupil.backend import mx
 from babbling_baby.pupil.network import BYTES, Integers, Network, attention, word_hash
 
 SMALLEST_PART = 1 << 15
-"""In emissions × the network's width. Laying out a smaller part takes longer than a stream of its own saves."""
+"""Emissions are split into parts, each with a stream of its own, only if every part's emissions × the network's width
+come to this. A smaller part takes longer to set up than its stream saves."""
 MOST_DRAFTED = 2
 """A pupil with a --draft uses it for this many emissions or fewer. More are sooner said together, a byte at a time."""
 BYTES_BETWEEN_WAITS = 16

@@ -19,8 +19,8 @@ ENDINGS = {
 class _PartOfSpeech(NamedTuple):
     lemmas: set[str]
     irregular: dict[str, list[str]]
-    endings: dict[str, list[list[str]]]
-    """By their last letter."""
+    endings: dict[str, list[tuple[str, str]]]
+    """For each letter, the endings that finish with it, each with what it stands for."""
 
 
 def shipped(name: str) -> Any:
@@ -32,10 +32,10 @@ def shipped(name: str) -> Any:
 def _wordnet() -> list[_PartOfSpeech]:
     parts = []
     for name, part in shipped("wordnet").items():
-        endings: dict[str, list[list[str]]] = {}
+        endings: dict[str, list[tuple[str, str]]] = {}
         for rule in ENDINGS[name].split():
             ending, replacement = rule.split(":")
-            endings.setdefault(ending[-1], []).append([ending, replacement])
+            endings.setdefault(ending[-1], []).append((ending, replacement))
         parts.append(_PartOfSpeech(set(part["lemmas"]), part["irregular"], endings))
     return parts
 
